@@ -1,0 +1,69 @@
+"""Box arithmetic: the one IoU and the one NMS, for loss, prediction and scoring.
+
+Boxes are corners (x_min, y_min, x_max, y_max) in the last dimension. The overlap functions take NumPy arrays or
+tensors and broadcast: `iou(a[:, None], b[None])` is the matrix of all pairs.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Array = TypeVar("Array", np.ndarray, "Tensor")
+_TINY = 1e-12  # keeps the overlap of two empty boxes at 0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Detections:
+    """The K detections in one image. Boxes are pixel corners in the upright image."""
+
+    boxes: np.ndarray  # (K, 4)
+    scores: np.ndarray  # (K,)
+    labels: np.ndarray  # (K,) int64
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Detections":
+        return Detections(self.boxes[index], self.scores[index], self.labels[index])
+
+
+def area(boxes: Array) -> Array:
+    """(..., 4) to (...)."""
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def intersection(a: Array, b: Array) -> Array:
+    """The area that two boxes share."""
+    width = a[..., 2].clip(max=b[..., 2]) - a[..., 0].clip(min=b[..., 0])
+    height = a[..., 3].clip(max=b[..., 3]) - a[..., 1].clip(min=b[..., 1])
+    return width.clip(min=0) * height.clip(min=0)
+
+
+def iou(a: Array, b: Array) -> Array:
+    """Intersection over union; 0 for two empty boxes."""
+    shared = intersection(a, b)
+    return shared / (area(a) + area(b) - shared).clip(min=_TINY)
+
+
+def giou(a: Array, b: Array) -> Array:
+    """Generalised IoU, from -1 to 1: IoU less the share of the enclosing box that neither box covers."""
+    width = a[..., 2].clip(min=b[..., 2]) - a[..., 0].clip(max=b[..., 0])
+    height = a[..., 3].clip(min=b[..., 3]) - a[..., 1].clip(max=b[..., 1])
+    union = area(a) + area(b) - intersection(a, b)
+    return iou(a, b) - 1 + union / (width * height).clip(min=_TINY)
+
+
+def nms(boxes: "Tensor", scores: "Tensor", labels: "Tensor", threshold: float) -> "Tensor":
+    """Greedy suppression within each class at IoU strictly above `threshold`. Returns the survivors, best first."""
+    from torchvision.ops import nms as suppress
+
+    if len(boxes) == 0:
+        return labels.new_empty(0)
+    # Each class is moved to a region of its own. Doubles keep that exact, and the span allows negative corners.
+    boxes = boxes.double()
+    span = boxes.max() - boxes.min() + 1
+    return suppress(boxes + labels[:, None] * span, scores.double(), threshold)

@@ -1,0 +1,19 @@
+"""The command line: the only layer that prints or exits. Commands import their heavy modules when they run."""
+
+import typer
+
+from yolov1_cli.cli.console import reporting
+
+app = typer.Typer(
+    help="Train, score and run YOLOv1, and convert its datasets.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def main() -> None:
+    with reporting():
+        app(prog_name="yolov1")
