@@ -43,10 +43,10 @@ def intersection(a: Array, b: Array) -> Array:
     return width.clip(min=0) * height.clip(min=0)
 
 
-def iou(a: Array, b: Array) -> Array:
-    """Intersection over union; 0 for two empty boxes."""
+def iou(a: Array, b: Array, areas: "Array | None" = None) -> Array:
+    """Intersection over union; 0 for two empty boxes. `areas` is the sum of both areas, where the caller has it."""
     shared = intersection(a, b)
-    return shared / (area(a) + area(b) - shared).clip(min=_TINY)
+    return shared / ((area(a) + area(b) if areas is None else areas) - shared).clip(min=_TINY)
 
 
 def giou(a: Array, b: Array) -> Array:
