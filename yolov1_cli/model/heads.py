@@ -1,0 +1,75 @@
+"""Heads turn the neck's map into the (N, S, S, 5B + C) output."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from yolov1_cli.grid import Grid
+from yolov1_cli.model.darknet import LEAK
+
+
+def _in_float32(layer: nn.Module, x: Tensor) -> Tensor:
+    """bfloat16 has 8 bits, too few to place a box, so the last layer leaves mixed precision."""
+    with torch.autocast(x.device.type, enabled=False):
+        return layer(x.float())
+
+
+class Pool(nn.Module):
+    """Averages a map to a given side; nothing to do if it has that side already."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x if x.shape[2:] == (self.size, self.size) else F.adaptive_avg_pool2d(x, self.size)
+
+
+class LinearHead(nn.Module):
+    """The paper's fully connected layers."""
+
+    def __init__(self, channels: int, grid: Grid, hidden: int, bottleneck: int, dropout: float) -> None:
+        super().__init__()
+        inputs, self.grid = channels * grid.size**2, grid
+        self.pool = Pool(grid.size)
+        self.fc1: nn.Module = (
+            nn.Sequential(_linear(inputs, bottleneck), _linear(bottleneck, hidden))
+            if bottleneck
+            else _linear(inputs, hidden)
+        )
+        self.dropout = nn.Dropout(dropout)
+        self.out = _linear(hidden, grid.size**2 * grid.channels)
+        self.out.bias.data = torch.from_numpy(grid.prior()).repeat(grid.size**2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.dropout(F.leaky_relu(self.fc1(self.pool(x).flatten(1)), LEAK))
+        return _in_float32(self.out, x).unflatten(1, (self.grid.size, self.grid.size, self.grid.channels))
+
+
+def _linear(inputs: int, outputs: int) -> nn.Linear:
+    """A linear layer with Darknet's initial values."""
+    layer = nn.Linear(inputs, outputs, device="meta").to_empty(device=torch.get_default_device())
+    nn.init.uniform_(layer.weight, -math.sqrt(2 / inputs), math.sqrt(2 / inputs))
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class ConvHead(nn.Module):
+    """One 1x1 conv. On a grid finer than the map, each position predicts a square block of cells."""
+
+    def __init__(self, channels: int, size: int, grid: Grid, dropout: float) -> None:
+        super().__init__()
+        self.block = -(-grid.size // size)
+        self.size = grid.size
+        self.pool = Pool(-(-grid.size // self.block))
+        self.dropout = nn.Dropout2d(dropout)
+        self.out = nn.Conv2d(channels, self.block**2 * grid.channels, 1)
+        nn.init.normal_(self.out.weight, std=0.01)
+        self.out.bias = nn.Parameter(torch.from_numpy(grid.prior()).repeat(self.block**2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = _in_float32(self.out, self.dropout(self.pool(x))).permute(0, 2, 3, 1)
+        x = x.unflatten(3, (self.block, self.block, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
+        return x[:, : self.size, : self.size]
