@@ -1,5 +1,7 @@
 """Scoring, and the files that detections are saved in. NumPy only."""
 
+from yolov1_cli.metrics.saved.formats import detection_writer, read_detections
+from yolov1_cli.metrics.saved.jsonl import detection_record
 from yolov1_cli.metrics.scores import Scores, score
 
-__all__ = ["Scores", "score"]
+__all__ = ["Scores", "detection_record", "detection_writer", "read_detections", "score"]
