@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,9 +22,13 @@ MAX_YAML_NODES = 200_000
 def read_bytes(path: Path, limit: int) -> bytes:
     """The content of a file of at most `limit` bytes."""
     try:
-        if (size := path.stat().st_size) > limit:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):  # a pipe or a device has no size, and may never end
+            raise YoloError(f"{path}: is not an ordinary file. Name a file.")
+        if (size := status.st_size) > limit:
             raise YoloError(f"{path}: {size:,} bytes is past the limit of {limit:,} for this kind of file. Split it.")
-        return path.read_bytes()
+        with path.open("rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise YoloError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
@@ -31,9 +36,12 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def read_text(path: Path, limit: int) -> str:
     """A UTF-8 text file of at most `limit` bytes, with or without a byte-order mark."""
     try:
-        return read_bytes(path, limit).decode("utf-8-sig")
+        text = read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise YoloError(f"{path}: byte {error.start} is not UTF-8 text. Save the file as UTF-8.") from error
+    if "\0" in text:
+        raise YoloError(f"{path}: holds zero bytes, so it is UTF-16 or damaged. Save the file as UTF-8.")
+    return text
 
 
 def read_yaml(path: Path) -> Any:
