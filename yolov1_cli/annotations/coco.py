@@ -137,7 +137,7 @@ def _key(value: Any) -> str:
 
 
 def _by_id(path: Path, document: dict[str, Any], section: str, text: str) -> dict[str, dict[str, Any]]:
-    items = {}
+    items: dict[str, dict[str, Any]] = {}
     for index, item in enumerate(document[section]):
         try:
             key = _key(item["id"])
@@ -165,7 +165,7 @@ def _fault(path: Path, section: str, index: int, item: Any, error: Exception) ->
 def _row(draft: Draft, path: Path, item: dict[str, Any], name: str) -> Row:
     try:
         box = _around(item["outline"]) if "outline" in item else item["bbox"]
-        x, y, width, height = box if isinstance(box, list) else ()
+        x, y, width, height = box if isinstance(box, list) else []
         numbers = float(x), float(y), float(width), float(height)
     except _FAULTS:
         raise ValueError(f"its `bbox` must be [x, y, width, height], not {item.get('bbox')!r:.80}") from None

@@ -64,7 +64,9 @@ class Draft:
         """The flags among an object's CVAT attributes. The others are counted, and a rotation is reported."""
         if str(attributes.get("rotation", 0)) not in ("0", "0.0"):
             self.warn("rotated box", path, f"a box turned by {attributes['rotation']} degrees is read as if upright")
-        flags = {key: attributes[key] for key in ("difficult", "truncated", "occluded", "pose") if key in attributes}
+        flags = {
+            key: value for key, value in attributes.items() if key in ("difficult", "truncated", "occluded", "pose")
+        }
         self.unread["attributes of objects"] += len(attributes.keys() - flags.keys() - {"rotation"})
         return flags
 

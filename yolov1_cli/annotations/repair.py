@@ -137,7 +137,7 @@ class _Boxes:
         return (self.values[:, 2:] - self.values[:, :2] < MIN_SIDE).any(axis=1)
 
     def _warn(self, kind: str, mask: np.ndarray, predicate: str) -> None:
-        for position in np.flatnonzero(mask):
+        for position in np.flatnonzero(mask).tolist():
             path, subject = self._describe(position)
             self.draft.warn(kind, path, f"{subject} {predicate}")
 

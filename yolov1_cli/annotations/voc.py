@@ -95,7 +95,7 @@ def _pair_by_content(draft: Draft, root: Path, pairs: list[Pair], strays: list[F
     free = defaultdict(list)
     for pair in by_label.pop(None, []):
         free[fold(pair.image.name)].append(pair.image)
-    owner = {}
+    owner: dict[File, File | None] = {}
     for label, rivals in by_label.items():
         name = fold(_filename(label)) if label and len(rivals) > 1 else ""
         owner |= {

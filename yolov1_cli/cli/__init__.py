@@ -2,7 +2,9 @@
 
 import typer
 
+from yolov1_cli.cli.check import check
 from yolov1_cli.cli.console import reporting
+from yolov1_cli.cli.convert import convert_annotations
 
 app = typer.Typer(
     help="Train, score and run YOLOv1, and convert its datasets.",
@@ -12,6 +14,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("convert-annotations")(convert_annotations)
+app.command("check")(check)
 
 
 def main() -> None:
