@@ -53,6 +53,7 @@ class Scene:
             difficult, crowd = random.random((2, len(boxes))) < 0.15
             areas = boxes[:, 2] * boxes[:, 3] * random.choice([1, 0.5], len(boxes))
             self.samples.append(sample(corners(boxes), labels, difficult, crowd, id, areas))
+            self.samples[-1].annotation_ids = [""] * len(boxes)  # as from a COCO file
             for box, label, is_crowd, area in zip(boxes.tolist(), labels.tolist(), crowd.tolist(), areas.tolist()):
                 entry = {"image_id": id, "category_id": label, "bbox": box, "iscrowd": int(is_crowd), "area": area}
                 self.annotations.append(entry | {"id": len(self.annotations) + 1})

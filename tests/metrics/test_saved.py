@@ -221,6 +221,13 @@ def test_a_stem_that_two_images_share_needs_its_folder(tmp_path):
         read(put(tmp_path, {"1.txt": row}), data)
 
 
+def test_fractions_need_the_size_of_the_image(tmp_path):
+    data = dataset()
+    data.splits["test"][0].sized = False
+    with pytest.raises(YoloError, match="no size is declared"):
+        read(put(tmp_path, {"000007.txt": "0 0.5 0.5 0.1 0.1 0.9"}), data)
+
+
 def test_a_missing_path_is_named(tmp_path):
     with pytest.raises(YoloError, match="nothing: cannot be read"):
         read(tmp_path / "nothing")

@@ -60,6 +60,12 @@ def test_chunks_and_the_order_of_samples_change_nothing(monkeypatch):
     assert score(scene.samples[::-1], scene.detections[::-1], scene.classes) == whole
 
 
+@pytest.mark.parametrize(("stems", "expected"), [(["10", "9"], 0.5), (["b", "a"], 1)])
+def test_ties_go_by_the_ids_that_a_conversion_to_coco_gives(stems, expected):
+    samples = [sample([BOX], id=stems[0]), sample([], id=stems[1])]
+    assert score(samples, [found([BOX], [0.5])] * 2, ["cat"]).map["voc12"] == expected
+
+
 def test_no_detections_score_zero():
     scores = score([sample([BOX])], [found([], [])], ["cat", "dog"])
     assert scores.map == {"voc07": 0, "voc12": 0, "coco": 0}

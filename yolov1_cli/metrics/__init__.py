@@ -3,5 +3,6 @@
 from yolov1_cli.metrics.saved.formats import detection_writer, read_detections
 from yolov1_cli.metrics.saved.jsonl import detection_record
 from yolov1_cli.metrics.scores import Scores, score
+from yolov1_cli.metrics.verification import verify
 
-__all__ = ["Scores", "detection_record", "detection_writer", "read_detections", "score"]
+__all__ = ["Scores", "detection_record", "detection_writer", "read_detections", "score", "verify"]

@@ -35,8 +35,16 @@ class Ranking:
 
 
 def image_order(samples: Sequence[Sample]) -> list[int]:
-    """Indices of `samples` by id, as pycocotools orders images: numbers by value, text by character."""
-    return sorted(range(len(samples)), key=lambda index: (isinstance(samples[index].id, str), samples[index].id))
+    """Indices of `samples` as pycocotools orders them: by id, numbers by value and text by character.
+
+    Data of another format has the ids of its conversion to COCO: stems if all are numbers, else the order given.
+    """
+    ids = [sample.id for sample in samples]
+    if all(sample.annotation_ids is None for sample in samples):
+        ids = [int(id) for id in ids] if all(str(id).isdecimal() for id in ids) else [0] * len(ids)
+    elif len(set(map(type, ids))) > 1:
+        ids = [str(id) for id in ids]
+    return sorted(range(len(ids)), key=ids.__getitem__)
 
 
 def stated_sizes(boxes: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 from yolov1_cli.annotations.coordinates import from_coco, to_coco
 from yolov1_cli.errors import YoloError
 from yolov1_cli.files import writing
-from yolov1_cli.metrics.saved.lookup import Lookup, Unmatched, resolve
+from yolov1_cli.metrics.saved.lookup import Lookup, Unmatched, coco_source, resolve
 from yolov1_cli.metrics.saved.output import BOX_DECIMALS, Add, Prediction, begin
-from yolov1_cli.metrics.saved.rows import Rows, json_box, to_numbers
+from yolov1_cli.metrics.saved.rows import Rows, id_text, json_box, to_numbers
 
 FILE = "predictions.json"
 _START, _END = "[", "\n]\n"
@@ -67,7 +68,7 @@ def read(entries: list[Any], path: Path, lookup: Lookup) -> Rows:
 
     def label(key: tuple[bool, str]) -> int:
         if not key[0] and key[1] not in names:
-            listed = ", ".join(f"{id} is {name}" for id, name in list(names.items())[:3])
+            listed = ", ".join(f"{id} is {name}" for id, name in list(names.items())[:3]) or "its files differ"
             raise Unmatched(
                 f'the data has no category id {key[1]} ({listed}). Use its ids, or add a "category_name" to each entry.'
             )
@@ -79,12 +80,17 @@ def read(entries: list[Any], path: Path, lookup: Lookup) -> Rows:
 
 def _name_or_id(entry: dict[str, Any], name: str, id: str) -> tuple[bool, str]:
     """Whether the entry has the name; and that, or else the id, as text."""
-    return (True, str(entry[name])) if entry.get(name) else (False, str(entry[id]))
+    return (True, str(entry[name])) if entry.get(name) else (False, id_text(entry[id]))
 
 
 def _category_names(lookup: Lookup) -> dict[str, str]:
-    """Category id to class name: the COCO file's own, or else counted from 1, as a conversion to COCO counts."""
+    """Category id to class name. VOC and YOLO data have no ids, so theirs count from 1, as in a conversion to COCO."""
     dataset = lookup.dataset
-    if source := dataset.coco.get(lookup.split_name):
-        return {str(id): name for name, id in source.category_ids.items()}
-    return {str(id): name for id, name in enumerate(dataset.classes, 1)}
+    if dataset.format != "coco":
+        return {str(id): name for id, name in enumerate(dataset.classes, 1)}
+    own = coco_source(dataset, lookup.split_name)
+    # A split made of several files has only the ids on which the files agree.
+    sources = [own] if own else dataset.coco.values()
+    pairs = dict.fromkeys((str(id), name) for source in sources for name, id in source.category_ids.items())
+    meanings = Counter(id for id, _ in pairs)
+    return {id: name for id, name in pairs if meanings[id] == 1}

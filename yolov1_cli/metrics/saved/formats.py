@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from yolov1_cli.annotations.records import Dataset, Sample
+from yolov1_cli.annotations.troubles import require_sizes
 from yolov1_cli.boxes import Detections
 from yolov1_cli.errors import YoloError, log
 from yolov1_cli.files import writing
@@ -50,8 +51,11 @@ def detection_writer(format: str, folder: Path, classes: Sequence[str]) -> Itera
 def read_detections(path: Path | str, dataset: Dataset, split_name: str, samples: Sequence[Sample]) -> list[Detections]:
     """One Detections for each of `samples`, in file order, with labels that index `dataset.classes`.
 
-    Nothing is repaired. An unknown image or class, or a bad row, is a YoloError.
+    Nothing is repaired. An unknown image or class, or a bad row, is a YoloError. So is an image of unknown size,
+    where either side holds YOLO's fractions.
     """
+    if dataset.format == "yolo":
+        require_sizes(samples)
     path, lookup = Path(path), Lookup(dataset, split_name, samples)
     parts = _read_folder(path, lookup) if path.is_dir() else _read_file(path, lookup)
     images = np.concatenate([part.images for part in parts])
@@ -95,4 +99,5 @@ def _read_folder(folder: Path, lookup: Lookup) -> list[Rows]:
         return list(voc.read(results, lookup))
     if not texts and any(path.name not in (yolo.CLASSES_FILE, SOURCES_FILE) for path in folder.iterdir()):
         raise YoloError(f"{folder}: holds no detections. {_REMEDY}")
+    require_sizes(lookup.samples)
     return [yolo.read(folder, texts, lookup)]

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from itertools import takewhile
-from operator import eq
 from pathlib import PurePath
 from typing import TypeVar
 
 import numpy as np
 
-from yolov1_cli.annotations.records import Dataset, Sample
+from yolov1_cli.annotations import naming
+from yolov1_cli.annotations.records import CocoSource, Dataset, Sample
 from yolov1_cli.errors import YoloError
 from yolov1_cli.metrics.saved.rows import Place
 
@@ -32,6 +31,11 @@ def resolve(keys: Sequence[Key], find: Callable[[Key], int], place: Place) -> np
     return np.fromiter(map(indices.__getitem__, keys), np.int64, len(keys))
 
 
+def coco_source(dataset: Dataset, split_name: str) -> CocoSource | None:
+    """The COCO file that a split was read from, where it was one file."""
+    return dataset.coco.get(split_name) or dataset.coco.get(naming.split_name(split_name))
+
+
 class Lookup:
     """The images and classes of one split. Each method gives an index, or raises Unmatched."""
 
@@ -40,6 +44,7 @@ class Lookup:
         self._ids = _group([str(sample.id) for sample in samples])
         self._labels = {name: label for label, name in enumerate(dataset.classes)}
         self._paths: dict[int, PurePath] = {}
+        self._endings: dict[str, dict[tuple[str, ...], list[int]]] = {}
 
     @cached_property
     def _stems(self) -> dict[str, list[int]]:
@@ -66,13 +71,12 @@ class Lookup:
         if text in self._ids:
             return self._only(same or self._ids[text], text)
         path = PurePath(text)
-        return self._only(self._closest(path.parent, self._stems.get(path.name, [])), text)
+        return self._only(self._closest(path.parent, path.name), text)
 
     def by_path(self, text: str) -> int:
         """By file name. Folders only tell apart images of the same name, so a dataset may move or be converted."""
         path = PurePath(text.replace("\\", "/"))
-        same = self._stems.get(path.stem) or self._stems.get(PurePath(text).stem, [])
-        closest = self._closest(path.parent, same)
+        closest = self._closest(path.parent, path.stem) or self._stems.get(PurePath(text).stem, [])
         index = self._only([index for index in closest if self.samples[index].path.name == path.name] or closest, text)
         if (other := self._paths.setdefault(index, path)) != path:
             raise Unmatched(
@@ -88,14 +92,17 @@ class Lookup:
             raise Unmatched(f"the data has no class {name!r} (it has {listed}). Rename it or remove its detections.")
         return self._labels[name]
 
-    def _closest(self, folder: PurePath, candidates: list[int]) -> list[int]:
-        """The candidates whose folders end most like `folder`."""
-        if len(candidates) < 2:
-            return candidates
-        endings = [self.samples[index].path.parts[-2::-1] for index in candidates]
-        shared = [sum(takewhile(bool, map(eq, ending, folder.parts[::-1]))) for ending in endings]
-        most = max(shared)
-        return [index for index, count in zip(candidates, shared) if count == most]
+    def _closest(self, folder: PurePath, stem: str) -> list[int]:
+        """The images of this stem whose folders end most like `folder`."""
+        same = self._stems.get(stem, [])
+        if len(same) < 2:
+            return same
+        if stem not in self._endings:
+            self._endings[stem] = defaultdict(list)
+            for index in same:
+                for ending in _endings(self.samples[index].path.parent):
+                    self._endings[stem][ending].append(index)
+        return next(filter(None, map(self._endings[stem].get, _endings(folder))), same)
 
     def _only(self, candidates: list[int], text: str) -> int:
         if len(candidates) == 1:
@@ -116,3 +123,8 @@ def _group(keys: list[str]) -> dict[str, list[int]]:
     for index, key in enumerate(keys):
         groups[key].append(index)
     return groups
+
+
+def _endings(folder: PurePath) -> list[tuple[str, ...]]:
+    """a/b/c, b/c and c."""
+    return [folder.parts[start:] for start in range(len(folder.parts))]

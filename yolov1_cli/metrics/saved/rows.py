@@ -56,6 +56,11 @@ def settled(boxes: np.ndarray) -> np.ndarray:
     return from_coco(to_coco(boxes).round(7))
 
 
+def id_text(value: Any) -> str:
+    """Ids compare as text, so 7, 7.0 and "7" are one id."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def json_box(value: Any) -> list[Any]:
     """`value` if it is a list of four; otherwise ValueError."""
     if not isinstance(value, list) or len(value) != 4:
