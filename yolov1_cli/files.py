@@ -1,5 +1,6 @@
 """Reading text within limits, and writing so that a failure never leaves half a file."""
 
+import io
 import os
 import shutil
 import stat
@@ -19,21 +20,21 @@ MAX_YAML_DEPTH = 50
 MAX_YAML_NODES = 200_000
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path | str, limit: int) -> bytes:
     """The content of a file of at most `limit` bytes."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116 (a dataset has a great many small files, and Path doubles their cost)
         if not stat.S_ISREG(status.st_mode):  # a pipe or a device has no size, and may never end
             raise YoloError(f"{path}: is not an ordinary file. Name a file.")
         if (size := status.st_size) > limit:
             raise YoloError(f"{path}: {size:,} bytes is past the limit of {limit:,} for this kind of file. Split it.")
-        with path.open("rb", buffering=0) as file:
+        with io.FileIO(path) as file:
             return file.readall()
     except OSError as error:
         raise YoloError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
 
-def read_text(path: Path, limit: int) -> str:
+def read_text(path: Path | str, limit: int) -> str:
     """A UTF-8 text file of at most `limit` bytes, with or without a byte-order mark."""
     try:
         text = read_bytes(path, limit).decode("utf-8-sig")

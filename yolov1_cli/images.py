@@ -6,8 +6,6 @@ OpenCV is imported on first use: reading a dataset needs only headers.
 import io
 import struct
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -65,28 +63,35 @@ class Header(NamedTuple):
 def read_image(path: Path, at_least: tuple[int, int] | None = None) -> np.ndarray:
     """Decode a file. With `at_least` (width, height), a large JPEG may come back smaller, but never under that."""
     data = read_bytes(path, MAX_IMAGE_BYTES)
-    with _decoding(path):
-        header = _header(io.BytesIO(data), path)
+    try:
+        header = _header(io.BytesIO(data))
         if header.kind == "jpeg":
             pixels = _decode_jpeg(data, header, at_least)
         elif header.kind == "deep tiff":
             pixels = _decode_deep_tiff(data)
         else:
             pixels = _rgb(Image.open(io.BytesIO(data), formats=_CODECS))
+    except Exception as error:
+        raise _failure(path, error) from error
     # Both libraries turn a TIFF upright as they decode it.
     return pixels if header.kind.endswith("tiff") else _upright(pixels, header.orientation)
 
 
 def as_array(image: Image.Image) -> np.ndarray:
     """The upright RGB pixels of a PIL image, as `read_image` gives them for its file."""
-    with _decoding(getattr(image, "filename", "") or "the image"):
+    try:
         return _upright(_rgb(image), _orientation(image))
+    except Exception as error:
+        raise _failure(getattr(image, "filename", "") or "the image", error) from error
 
 
 def read_header(path: Path) -> Header:
     """The size and orientation of a picture, without decoding it."""
-    with _decoding(path), path.open("rb") as file:
-        return _header(file, path)
+    try:
+        with io.BufferedReader(io.FileIO(path), 2048) as file:
+            return _header(file)
+    except Exception as error:
+        raise _failure(path, error) from error
 
 
 def image_size(path: Path) -> tuple[int, int]:
@@ -122,52 +127,37 @@ def write_image(path: Path, rgb: np.ndarray) -> None:
         scratch.write_bytes(data.tobytes())
 
 
-@contextmanager
-def _decoding(name: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except YoloError:
-        raise
-    except Image.DecompressionBombError as error:
-        raise _too_large(name) from error
-    except Exception as error:  # codecs meet damage with errors of every type
-        if isinstance(error, OSError) and error.strerror:
-            raise YoloError(
-                f"{name}: cannot be read ({error.strerror}). Check the path and its permissions."
-            ) from error
-        raise YoloError(
-            f"{name}: does not decode: it is damaged, cut off, or not JPEG, PNG, BMP, TIFF or WebP. "
-            "Replace it, or save it again as JPEG or PNG."
-        ) from error
+def _failure(name: Path | str, error: Exception) -> YoloError:
+    """Codecs meet damage with errors of every type."""
+    if isinstance(error, Image.DecompressionBombError):
+        return YoloError(f"{name}: is past the limit of {MAX_PIXELS:,} pixels. Shrink the image or cut it into tiles.")
+    if isinstance(error, OSError) and error.strerror:
+        return YoloError(f"{name}: cannot be read ({error.strerror}). Check the path and its permissions.")
+    return YoloError(
+        f"{name}: does not decode: it is damaged, cut off, or not JPEG, PNG, BMP, TIFF or WebP. "
+        "Replace it, or save it again as JPEG or PNG."
+    )
 
 
-def _too_large(name: Path | str) -> YoloError:
-    return YoloError(f"{name}: is past the limit of {MAX_PIXELS:,} pixels. Shrink the image or cut it into tiles.")
-
-
-def _header(file: BinaryIO, path: Path) -> Header:
+def _header(file: BinaryIO) -> Header:
     header = _plain_jpeg_header(file) or _pillow_header(file)
     if header.width * header.height > MAX_PIXELS:
-        raise _too_large(path)
+        raise Image.DecompressionBombError
     return header
 
 
 def _plain_jpeg_header(file: BinaryIO) -> Header | None:
     """The commonest case, several times quicker than Pillow: a well-formed JPEG with no EXIF. Else None."""
-    header = None
     if file.read(2) != b"\xff\xd8":
         return None
     while True:
         marker, length = struct.unpack(">HH", file.read(4))
-        if marker == 0xFFDA:  # the pixels start
-            return header
-        if not 0xFFC0 <= marker < 0xFFFF or marker == 0xFFE1 or length < 2:
+        if not 0xFFC0 <= marker < 0xFFFF or marker in (0xFFE1, 0xFFDA) or length < 2:  # EXIF, or pixels with no size
             return None
         segment = file.read(length - 2)
-        if marker <= 0xFFC2:
+        if marker <= 0xFFC2:  # the frame header
             bits, height, width, channels = struct.unpack_from(">BHHB", segment)
-            if bits == 8 and width and height and channels in (1, 3):
-                header = Header(width, height, 1, "jpeg")
+            return Header(width, height, 1, "jpeg") if bits == 8 and width and height and channels in (1, 3) else None
 
 
 def _pillow_header(file: BinaryIO) -> Header:

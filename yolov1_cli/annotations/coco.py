@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from yolov1_cli.annotations.coco_images import find_images, warn_of_unlisted
-from yolov1_cli.annotations.draft import Draft, Entry, Row, declared_size, flag, object_details
+from yolov1_cli.annotations.draft import Draft, Entry, Row, declared_size, flag, object_details, sort_attributes
 from yolov1_cli.annotations.folders import File, with_suffix
 from yolov1_cli.annotations.naming import fold, in_split_order, split_in, split_name, split_of_folder
 from yolov1_cli.annotations.records import CocoSource
@@ -16,6 +16,7 @@ from yolov1_cli.files import read_bytes
 MAX_JSON_BYTES = 2**30
 _OTHER_TASKS = ("captions_", "image_info", "panoptic_", "stuff_", "person_keypoints_", "labels_")
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+_MARKS = ("pose", "truncated", "occluded")
 _PLAIN_KEYS = frozenset({"id", "image_id", "category_id", "bbox", "area", "iscrowd", "segmentation"})
 
 
@@ -105,8 +106,9 @@ def _read_file(draft: Draft, root: Path, path: Path, split: str) -> tuple[list[E
     categories = _by_id(path, document, "categories", "name")
     images = _by_id(path, document, "images", "file_name")
     located = find_images(draft, root, path, split, [image["file_name"] for image in images.values()])
+    origin = File.at(path)
     entries = {
-        key: Entry(found, path, image["id"], declared_size(image.get("width"), image.get("height")))
+        key: Entry(found, origin, image["id"], declared_size(image.get("width"), image.get("height")))
         for (key, image), found in zip(images.items(), located)
     }
     names = {key: category["name"].strip() for key, category in categories.items()}
@@ -172,9 +174,11 @@ def _row(draft: Draft, path: Path, item: dict[str, Any], name: str) -> Row:
     difficult, details = False, None
     if not item.keys() <= _PLAIN_KEYS:
         if isinstance(item.get("attributes"), dict):
-            item = draft.attributes(path, item["attributes"]) | item
+            flags, extras = sort_attributes(item["attributes"])
+            item = flags | item
+            draft.note(path, extras)
         draft.unread["sets of keypoints"] += bool(item.get("keypoints"))
-        difficult, details = flag(item.get("difficult")), object_details(item)
+        difficult, details = flag(item.get("difficult")), object_details(*(str(item.get(key) or "") for key in _MARKS))
     area, own = item.get("area"), item.get("id")
     area = float(area) if isinstance(area, int | float) else float("nan")
     return Row(

@@ -92,7 +92,8 @@ def _check_no_inputs(dataset: Dataset, destination: Path) -> None:
     """A config or a link can lead from the source into the destination."""
     inside = destination.resolve()
     for path in (sample.path for split in dataset.splits.values() for sample in split):
-        if path.resolve().is_relative_to(inside) or path.parent.resolve().is_relative_to(inside):
+        steps = [path, path.parent / path.readlink()] if path.is_symlink() else [path]
+        if any(real.is_relative_to(inside) for real in [path.resolve(), *(step.parent.resolve() for step in steps)]):
             raise YoloError(f"{destination}: holds {path}, an image of the source. Choose another folder.")
 
 

@@ -1,7 +1,8 @@
 """Finding files: each folder is listed once, litter is skipped, and paths written on other machines are traced."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,13 @@ class File(NamedTuple):
 
     @property
     def path(self) -> Path:
-        return Path(self.folder, self.stem + self.suffix)
+        return _folder_path(self.folder) / (self.stem + self.suffix)
+
+    def __str__(self) -> str:
+        return f"{self.folder}{os.sep}{self.stem}{self.suffix}"
+
+
+_folder_path = lru_cache(maxsize=256)(Path)
 
 
 def with_suffix(files: Iterable[File], *suffixes: str) -> list[File]:
@@ -59,8 +66,9 @@ class Disk:
 
     def files(self, folder: Path) -> list[File]:
         """The files directly in a folder, sorted."""
-        name = str(folder)
-        return [File(name, *os.path.splitext(file)) for file in self._list(folder).files]  # noqa: PTH122
+        place = str(folder)
+        parts = (name.rpartition(".") for name in self._list(folder).files)
+        return [File(place, stem, dot + end) if stem else File(place, end, "") for stem, dot, end in parts]
 
     def folders(self, folder: Path) -> list[Path]:
         """The folders directly in a folder, sorted."""
@@ -68,7 +76,7 @@ class Disk:
 
     def walk(self, folder: Path) -> list[File]:
         """Every file at or below a folder. Links are followed, except back to a folder above."""
-        return list(self._walk(folder, ()))
+        return self._walk(folder, ())
 
     def find(self, folder: Path, parts: Sequence[str]) -> Path | None:
         """The file or folder at `parts` below `folder`, in another letter case if need be."""
@@ -98,15 +106,16 @@ class Disk:
                     return found
         return None
 
-    def _walk(self, folder: Path, above: tuple[Path, ...]) -> Iterator[File]:
+    def _walk(self, folder: Path, above: tuple[Path, ...]) -> list[File]:
         real = folder.resolve()
         if any(parent.is_relative_to(real) for parent in above):
-            return
+            return []
         if len(above) > MAX_FOLDER_DEPTH:
             raise YoloError(f"{folder}: is past the limit of {MAX_FOLDER_DEPTH} nested folders. Flatten the dataset.")
-        yield from self.files(folder)
+        files = self.files(folder)
         for child in self.folders(folder):
-            yield from self._walk(child, (*above, real))
+            files += self._walk(child, (*above, real))
+        return files
 
     def _list(self, folder: Path) -> _Listing:
         if (listing := self._listings.get(folder)) is not None:

@@ -15,7 +15,8 @@ from yolov1_cli.annotations.folders import File, with_suffix
 from yolov1_cli.annotations.naming import fold, holds_images, holds_labels, in_split_order
 from yolov1_cli.annotations.records import NOT_TEXT, Dataset, Format
 from yolov1_cli.annotations.repair import build_samples
-from yolov1_cli.annotations.voc import is_voc, read_voc
+from yolov1_cli.annotations.voc import read_voc
+from yolov1_cli.annotations.voc_xml import is_voc
 from yolov1_cli.annotations.yolo import label_files, read_configured_yolo, read_yolo
 from yolov1_cli.annotations.yolo_config import CONFIG_SUFFIXES, is_config
 from yolov1_cli.errors import Progress, YoloError, no_progress

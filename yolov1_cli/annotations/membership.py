@@ -16,9 +16,9 @@ MAX_LIST_BYTES = 2**28
 Splits = dict[str, list[Pair]]
 
 
-def read_list(path: Path, first: int | None = None) -> list[str]:
+def read_list(path: Path) -> list[str]:
     """The lines of a split list, less blank ones, comments and the quotes that Windows puts round a path."""
-    lines = (line.strip().strip('"') for line in read_text(path, MAX_LIST_BYTES).splitlines()[:first])
+    lines = (line.strip().strip('"') for line in read_text(path, MAX_LIST_BYTES).splitlines())
     return [line for line in lines if line and not line.startswith("# ")]
 
 
@@ -102,7 +102,7 @@ class _Index:
         self.by_stem = defaultdict(list)
         for pair in pairs:
             self.by_stem[fold(pair.image.stem)].append(pair)
-            if pair.label and fold(pair.label.stem) != fold(pair.image.stem):
+            if pair.label and pair.label.stem != pair.image.stem:
                 self.by_stem[fold(pair.label.stem)].append(pair)
 
     def look_up(self, line: str, source: File) -> Pair:
@@ -115,13 +115,13 @@ class _Index:
         return Pair(File.at(self.root / "JPEGImages" / name), None, present=False)
 
     def _match(self, line: str, source: File) -> Pair | None:
+        if len(rivals := self.by_stem.get(fold(line), [])) == 1:
+            return rivals[0]
         folder, _, name = line.replace("\\", "/").rpartition("/")
         stem, _, suffix = name.rpartition(".")
         rivals = self.by_stem.get(fold(name), [])
         if not rivals and f".{suffix.lower()}" in {*IMAGE_SUFFIXES, ".xml", ".txt"}:
             rivals = self.by_stem.get(fold(stem), [])
-        if len(rivals) == 1 and not folder:
-            return rivals[0]
         fits = {pair: fit for pair in rivals if (fit := self._fit(pair, folder, name, split_name(source.stem)))}
         best = [pair for pair, fit in fits.items() if fit == max(fits.values())]
         if len(best) > 1 and best[0].label != best[1].label:

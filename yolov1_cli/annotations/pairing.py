@@ -31,7 +31,7 @@ def pair_up(images: list[File], labels: list[File]) -> tuple[list[Pair], list[Fi
     found: dict[File, File] = {}
     for image in images:
         where = place(image.folder)
-        if rivals := by_place.get((where, fold(image.name))) or by_place.get((where, fold(image.stem))):
+        if rivals := by_place.get((where, fold(image.stem))) or by_place.get((where, fold(image.name))):
             found[image] = rivals[0] if len(rivals) == 1 else max(rivals, key=lambda label: _fit(image, label))
     _undo_loose_pairs(found)
     found |= _across_folders(images, labels, found)
@@ -48,9 +48,11 @@ def _fit(image: File, label: File) -> tuple[bool, int, bool]:
 
 def _undo_loose_pairs(found: dict[File, File]) -> None:
     """`A.jpg` does not take `a.txt` from `a.jpg`."""
-    exact = {label for image, label in found.items() if label.stem == image.stem}
-    for image in [image for image, label in found.items() if label.stem != image.stem and label in exact]:
-        del found[image]
+    loose = [image for image, label in found.items() if label.stem != image.stem]
+    exact = {label for image, label in found.items() if label.stem == image.stem} if loose else set()
+    for image in loose:
+        if found[image] in exact:
+            del found[image]
 
 
 def _across_folders(images: list[File], labels: list[File], found: dict[File, File]) -> dict[File, File]:

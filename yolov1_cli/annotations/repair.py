@@ -9,6 +9,8 @@ import numpy as np
 
 from yolov1_cli.annotations.coordinates import from_coco, from_voc, from_yolo
 from yolov1_cli.annotations.draft import Draft, Entry
+from yolov1_cli.annotations.folders import File
+from yolov1_cli.annotations.parallel import spread
 from yolov1_cli.annotations.records import Format, Sample
 from yolov1_cli.errors import YoloError
 from yolov1_cli.images import Header, read_header
@@ -56,18 +58,20 @@ def build_samples(draft: Draft, format: Format) -> dict[Entry, Sample]:
 
 
 def _read_headers(draft: Draft, entries: list[Entry]) -> list[Header | None]:
-    headers: list[Header | None] = []
-    for done, entry in enumerate(entries):
-        draft.tick("reading image sizes", done, len(entries))
-        try:
-            headers.append(read_header(entry.image))
-        except YoloError as error:
-            headers.append(None)
-            if isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
-                draft.warn("image absent", entry.image, "this image is not there")
-            else:
-                draft.warn("image does not decode", entry.image, str(error).removeprefix(f"{entry.image}: "))
-    return headers
+    results = spread(_header_or_warning, [entry.image for entry in entries], "reading image sizes", draft.progress)
+    for entry, result in zip(entries, results):
+        if not isinstance(result, Header):
+            draft.warn(result[0], entry.image, result[1])
+    return [result if isinstance(result, Header) else None for result in results]
+
+
+def _header_or_warning(path: Path) -> Header | tuple[str, str]:
+    try:
+        return read_header(path)
+    except YoloError as error:
+        if isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
+            return "image absent", "this image is not there"
+        return "image does not decode", str(error).removeprefix(f"{path}: ")
 
 
 def _size(draft: Draft, entry: Entry, header: Header | None) -> tuple[int, int]:
@@ -141,7 +145,7 @@ class _Boxes:
             path, subject = self._describe(position)
             self.draft.warn(kind, path, f"{subject} {predicate}")
 
-    def _describe(self, position: int) -> tuple[Path, str]:
+    def _describe(self, position: int) -> tuple[Path | File, str]:
         entry = self.entries[self.owner[position]]
         number = position - int(np.searchsorted(self.owner, self.owner[position]))
         row = entry.rows[number]

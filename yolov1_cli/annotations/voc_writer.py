@@ -33,9 +33,8 @@ def write_voc(dataset: Dataset, output: Output) -> None:
     names = dict(zip(samples, output.place_images(samples, *_TOP, "JPEGImages", suffix=".jpg")))
     stems = {sample: name.removesuffix(".jpg") for sample, name in names.items()}
     classes = [_text(name) for name in dataset.classes]
-    folder = output.folder(*_TOP, "Annotations")
-    for sample in output.counting("writing labels", samples):
-        (folder / f"{stems[sample]}.xml").write_bytes(_annotation(sample, names[sample], classes).encode())
+    files = {f"{stem}.xml": sample for sample, stem in stems.items()}
+    output.write_labels(output.folder(*_TOP, "Annotations"), files, lambda s: _annotation(s, names[s], classes))
 
     lists = dict(dataset.splits)
     if union := [sample for name in ("train", "val", "trainval") for sample in lists.get(name, [])]:

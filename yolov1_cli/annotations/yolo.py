@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from yolov1_cli.annotations.class_names import names_files, read_names
-from yolov1_cli.annotations.draft import Draft, Entry, Row
+from yolov1_cli.annotations.draft import Content, Draft, Row
 from yolov1_cli.annotations.folders import File, with_suffix
 from yolov1_cli.annotations.membership import Splits, from_folders, from_lists, plain_lists, warn_of_unlisted
 from yolov1_cli.annotations.naming import fold, holds_images, holds_labels
 from yolov1_cli.annotations.pairing import Pair, pair_up, warn_of_shared_labels, warn_of_strays
+from yolov1_cli.annotations.parallel import spread
 from yolov1_cli.annotations.yolo_config import MAX_CLASSES, YoloConfig, listed_images, read_config
 from yolov1_cli.errors import YoloError
 from yolov1_cli.files import read_text
@@ -90,22 +91,23 @@ def _discover(draft: Draft, root: Path, files: list[File]) -> Splits:
 
 
 def _read_labels(draft: Draft, splits: Splits, files: list[File], config: YoloConfig | None) -> None:
-    pairs = dict.fromkeys(pair for split in splits.values() for pair in split)
+    pairs = list(dict.fromkeys(pair for split in splits.values() for pair in split))
     labels = {pair.label for pair in pairs if pair.label}
     if pairs and not labels:
         raise YoloError(
-            f"{next(iter(pairs)).image.folder}: none of the images has a label file. "
+            f"{pairs[0].image.folder}: none of the images has a label file. "
             "Put each .txt beside its image, or in a `labels` folder that mirrors the `images` folder."
         )
     warn_of_shared_labels(draft, pairs)
     sources = [file for file in names_files(files) if file not in labels]
     names = _names_by_folder(draft, sorted({label.folder for label in labels}), sources, config)
-    entries = {}
-    for done, pair in enumerate(pairs):
-        draft.tick("reading labels", done, len(pairs))
-        entry = entries[pair] = Entry(pair.image.path, pair.label.path if pair.label else None, pair.image.stem)
-        if pair.label:
-            entry.rows = _read_rows(draft, pair.label.path, names[pair.label.folder], bool(config and config.keypoints))
+    keypoints = bool(config and config.keypoints)
+
+    def read(pair: Pair) -> Content | None:
+        return _read_rows(str(pair.label), names[pair.label.folder], keypoints) if pair.label else None
+
+    contents = spread(read, pairs, "reading labels", draft.progress)
+    entries = {pair: draft.entry(pair.image, pair.label, content) for pair, content in zip(pairs, contents)}
     draft.splits = {name: [entries[pair] for pair in split] for name, split in splits.items()}
     if labels and not draft.classes:
         count = max((int(row.name) + 1 for entry in entries.values() for row in entry.rows), default=0)
@@ -149,19 +151,19 @@ def _nearest(folder: Path, lists: dict[Path, list[str]]) -> Path | None:
     return rivals[0] if rivals else None
 
 
-def _read_rows(draft: Draft, path: Path, names: list[str] | None, keypoints: bool) -> list[Row]:
-    rows = []
+def _read_rows(path: str, names: list[str] | None, keypoints: bool) -> Content:
+    rows, extras = [], []
     for number, line in enumerate(read_text(path, MAX_LABEL_BYTES).splitlines(), 1):
         if not (fields := line.partition("#")[0].split()):
             continue
         if len(fields) > 5:
-            draft.unread["sets of keypoints" if keypoints else "polygons"] += 1
+            extras.append("sets of keypoints" if keypoints else "polygons")
         try:
             numbers = _box(fields[1:5] if keypoints else fields[1:])
             rows.append(Row(_class_name(fields[0], names), numbers))
         except ValueError as error:
             raise YoloError(f"{path}, line {number}: {error}.") from error
-    return rows
+    return Content(rows, extras)
 
 
 def _class_name(field: str, names: list[str] | None) -> str:

@@ -1,6 +1,5 @@
 """Writing YOLO labels in the Ultralytics layout: `data.yaml`, `images/<split>` and `labels/<split>`."""
 
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -15,11 +14,9 @@ _ROW = "{} {:.8f} {:.8f} {:.8f} {:.8f}\n"
 def write_yolo(dataset: Dataset, output: Output) -> None:
     """An image that had no label file gets none; one with no objects gets an empty file."""
     for split, samples in dataset.splits.items():
-        folder = output.folder("labels", split)
         names = output.place_images(samples, "images", split)
-        for sample, name in zip(output.counting("writing labels", samples), names):
-            if sample.labelled:
-                (folder / f"{Path(name).stem}.txt").write_bytes(_rows(sample).encode())
+        files = {f"{name.rpartition('.')[0]}.txt": sample for sample, name in zip(samples, names) if sample.labelled}
+        output.write_labels(output.folder("labels", split), files, _rows)
         output.losses["crowd boxes, left out"] += sum(int(sample.crowd.sum()) for sample in samples)
         difficult = sum(int((sample.difficult & ~sample.crowd).sum()) for sample in samples)
         output.losses["difficult flags, whose boxes are written as ordinary ones"] += difficult
