@@ -5,7 +5,7 @@ from pathlib import Path
 
 from yolov1_cli.annotations.draft import Draft
 from yolov1_cli.annotations.folders import with_suffix, written_parts
-from yolov1_cli.annotations.naming import fold, holds_images, holds_labels, split_of_folder
+from yolov1_cli.annotations.naming import fold, holds_images, holds_labels, is_half, split_of_folder
 from yolov1_cli.annotations.pairing import warn_of_strays
 from yolov1_cli.errors import YoloError, log
 from yolov1_cli.images import IMAGE_SUFFIXES
@@ -13,7 +13,7 @@ from yolov1_cli.images import IMAGE_SUFFIXES
 
 def find_images(draft: Draft, root: Path, path: Path, split: str, names: list[str]) -> list[Path]:
     """A path for each `file_name` of the COCO file at `path`. An absent image is where its fellows are."""
-    top = path.parent.parent if holds_labels(path.parent.name) else path.parent
+    top = path.parent.parent if holds_labels(path.parent.name) and is_half(path.parent.name) else path.parent
     bases = _usual_folders(draft, list(dict.fromkeys([path.parent, top, root])), path, split)
     found = [draft.disk.locate(bases, name) for name in names]
     if names and not any(found) and (other := _other_folder(draft, top, path, names)):

@@ -12,7 +12,7 @@ from yolov1_cli.annotations.class_names import names_files
 from yolov1_cli.annotations.coco import coco_files, read_coco
 from yolov1_cli.annotations.draft import Draft
 from yolov1_cli.annotations.folders import File, with_suffix
-from yolov1_cli.annotations.naming import fold, holds_images, holds_labels, in_split_order
+from yolov1_cli.annotations.naming import fold, holds_images, holds_labels, in_split_order, is_half, place
 from yolov1_cli.annotations.records import NOT_TEXT, Dataset, Format
 from yolov1_cli.annotations.repair import build_samples
 from yolov1_cli.annotations.voc import read_voc
@@ -85,18 +85,17 @@ def _read_file(draft: Draft, source: Path, wanted: Format | None) -> Format:
 def _read_folder(draft: Draft, folder: Path, wanted: Format | None) -> Format:
     root, files = _dataset_files(draft, folder)
     configs = [file for file in with_suffix(files, *CONFIG_SUFFIXES) if is_config(file)]
-    evidence: dict[Format, list[File]] = {
-        "voc": _voc_files(files),
-        "coco": coco_files(files),
-        "yolo": configs or label_files(files),
-    }
+    texts = label_files(files)
+    evidence: dict[Format, list[File]] = {"voc": _voc_files(files), "coco": coco_files(files), "yolo": texts or configs}
     present = [name for name, found in evidence.items() if found]
     if wanted not in present if wanted else not present:
         raise YoloError(
             f"{folder}: holds no {wanted or 'VOC, COCO or YOLO'} labels. Name the folder that holds both the images "
             "and their PASCAL VOC .xml, COCO .json or YOLO .txt files; other formats must be exported as one of these."
         )
-    chosen = wanted or ("yolo" if any(file.folder == str(root) for file in configs) else present[0])
+    configured = any(file.folder == str(root) for file in configs)
+    mostly_text = len(texts) > len(evidence["voc"]) > 0
+    chosen = wanted or ("yolo" if texts and (configured or mostly_text) else present[0])
     for other in present if wanted is None else []:
         if other != chosen:
             message = (
@@ -117,13 +116,16 @@ def _read_folder(draft: Draft, folder: Path, wanted: Format | None) -> Format:
 def _dataset_files(draft: Draft, folder: Path) -> tuple[Path, list[File]]:
     """The dataset's top folder and its files. Given `Annotations` or `images` alone, add the other half beside it."""
     files = draft.disk.walk(folder)
+    if not is_half(folder.name):
+        return folder, files
     if holds_labels(folder.name) and not with_suffix(files, *IMAGE_SUFFIXES):
         fits = holds_images
     elif holds_images(folder.name) and not with_suffix(files, ".xml", ".json", ".txt"):
         fits = holds_labels
     else:
         return folder, files
-    halves = [sibling for sibling in draft.disk.folders(folder.parent) if sibling != folder and fits(sibling.name)]
+    halves = [other for other in draft.disk.folders(folder.parent) if other != folder and fits(other.name)]
+    halves = [half for half in halves if place(half.name) == place(folder.name)]
     if not halves:
         return folder, files
     files += [file for half in halves for file in draft.disk.walk(half)]
@@ -132,10 +134,10 @@ def _dataset_files(draft: Draft, folder: Path) -> tuple[Path, list[File]]:
 
 
 def _voc_files(files: list[File]) -> list[File]:
-    """One XML file that shows the folder to be VOC, if there is one. A damaged file counts by having an image."""
+    """The XML files, if any of them is VOC. A damaged file counts by having an image."""
     documents = with_suffix(files, ".xml")
-    if first := next(filter(is_voc, documents), None):
-        return [first]
+    if any(map(is_voc, documents)):
+        return documents
     stems = {image.stem for image in with_suffix(files if documents else [], *IMAGE_SUFFIXES)}
     return [file for file in documents if file.stem in stems or Path(file.folder).name == "Annotations"]
 

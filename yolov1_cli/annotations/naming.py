@@ -64,6 +64,11 @@ def holds_labels(folder_name: str) -> bool:
     return not _LABEL_WORDS.isdisjoint(_words(folder_name))
 
 
+def is_half(folder_name: str) -> bool:
+    """Whether a name such as `annotations` or `train_images` marks half of a dataset, unlike `pet_labels`."""
+    return all(word in SPLITS or word.isdecimal() for word in _subject(folder_name))
+
+
 def _subject(name: str) -> tuple[str, ...]:
     return tuple(word for word in _words(name) if word not in _IMAGE_WORDS and word not in _LABEL_WORDS)
 

@@ -11,7 +11,7 @@ from yolov1_cli.annotations.membership import MAX_LIST_BYTES, Splits, from_folde
 from yolov1_cli.annotations.naming import fold, place
 from yolov1_cli.annotations.pairing import Pair, pair_up, warn_of_shared_labels, warn_of_strays
 from yolov1_cli.annotations.parallel import spread
-from yolov1_cli.annotations.voc_xml import read_xml
+from yolov1_cli.annotations.voc_xml import is_voc, read_xml
 from yolov1_cli.files import read_text
 from yolov1_cli.images import IMAGE_SUFFIXES
 
@@ -92,7 +92,7 @@ def _pair_by_content(draft: Draft, root: Path, pairs: list[Pair], strays: list[F
             free[fold(image.name)].append(image)
     absent = []
     for label in strays:
-        name = read_xml(label).filename if free else ""
+        name = read_xml(label).filename if free and is_voc(label) else ""
         images = [image for image in free.get(fold(name), []) if place(image.folder) == place(label.folder)]
         if len(images) == 1 and images[0] not in owner:
             owner[images[0]] = label

@@ -8,7 +8,7 @@ from yolov1_cli.annotations.class_names import read_names
 from yolov1_cli.annotations.draft import Draft
 from yolov1_cli.annotations.folders import File, with_suffix, written_parts
 from yolov1_cli.annotations.membership import read_list
-from yolov1_cli.annotations.naming import SPLITS, fold, in_split_order, split_name
+from yolov1_cli.annotations.naming import SPLITS, fold, in_split_order, split_name, split_of_folder
 from yolov1_cli.errors import YoloError
 from yolov1_cli.files import MAX_YAML_BYTES, read_text, read_yaml
 from yolov1_cli.images import IMAGE_SUFFIXES
@@ -44,7 +44,8 @@ def read_config(draft: Draft, path: Path) -> YoloConfig:
     """Read the settings. Nothing in them is ever run or downloaded."""
     settings = _settings(path)
     bases = [path.parent]
-    if isinstance(root := settings.get("path"), str) and (found := draft.disk.locate(bases, root)):
+    homes = [path.parent, path.parent / "datasets", path.parent.parent / "datasets"]  # as Ultralytics has them
+    if isinstance(root := settings.get("path"), str) and (found := _locate(draft, homes, root)):
         bases.insert(0, found)
     elif path.suffix.lower() == ".data":  # Darknet's paths start above `cfg/` or `data/`
         bases.append(path.parent.parent)
@@ -119,7 +120,7 @@ def listed_images(draft: Draft, config: YoloConfig) -> tuple[dict[str, list[File
     for name, entries in config.splits.items():
         images = splits[name] = []
         for entry in entries:
-            found = draft.disk.locate(config.bases, entry)
+            found = _locate(draft, config.bases, entry)
             if found is None and name == "train":
                 raise YoloError(f"{config.path}: `train` names {entry!r:.200}, which is not there. Correct the path.")
             if found is None:  # Roboflow lists a test folder whether or not it exported one
@@ -135,11 +136,19 @@ def listed_images(draft: Draft, config: YoloConfig) -> tuple[dict[str, list[File
     return splits, folders
 
 
+def _locate(draft: Draft, bases: list[Path], written: str) -> Path | None:
+    """Cutting a stale start off must not cut the split off too: a missing `test/images` is not `images`."""
+    found = draft.disk.locate(bases, written)
+    split = split_of_folder(written_parts(written)[-3:])
+    lost = found and split and not any(split_of_folder([part]) == split for part in found.parts[-3:])
+    return None if lost else found
+
+
 def _listed_image(draft: Draft, source: Path, bases: list[Path], line: str) -> File:
     *folder, name = written_parts(line) or [""]
     if not Path(name).suffix or len(line) > 4096:
         raise YoloError(f"{source}: {line!r:.200} is not the path of an image. List one image file a line.")
-    if found := draft.disk.locate(bases, line):
+    if found := _locate(draft, bases, line):
         return File.at(found)
-    parent = draft.disk.locate(bases, line[: line.rindex(name)]) or bases[0].joinpath(*folder)
+    parent = _locate(draft, bases, line[: line.rindex(name)]) or bases[0].joinpath(*folder)
     return File.at(parent / name)
