@@ -1,4 +1,4 @@
-"""Typed settings. A field left at None (`auto` in YAML) is chosen from the data and the machine when training starts."""
+"""Typed settings. A field left at None (`auto` in YAML) is chosen from the data and the machine."""
 
 import difflib
 import re

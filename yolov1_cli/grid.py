@@ -50,7 +50,7 @@ class Grid:
     def encode(self, boxes: np.ndarray, labels: np.ndarray, neighbours: int = 0) -> np.ndarray:
         """(M, 4) corners in 0..1 and (M,) labels to an (S, S, 5) target. The first object in a cell keeps it.
 
-        Up to `neighbours` of the nearest other cells learn an object too, if their centre is inside it and they own none.
+        Up to `neighbours` of the nearest other cells learn an object too, if they own none and lie inside it.
         """
         cells, objects = owning_cells(boxes, self.size), np.arange(len(boxes))
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2 * self.size

@@ -25,10 +25,7 @@ def loss_terms(output: Tensor, target: Tensor, grid: Grid, config: LossConfig) -
         responsible = _responsible(grid, cells.coordinates, truth, overlap) & owned[..., None]
         wanted = overlap * responsible
 
-    if config.box == "squared":
-        box_error = (cells.coordinates - truth).square().sum(-1)
-    else:
-        box_error = 1 - giou(boxes, true_boxes)
+    box_error = 1 - giou(boxes, true_boxes) if config.box == "giou" else (cells.coordinates - truth).square().sum(-1)
 
     confidence_error = (cells.confidence - wanted).square()
     if config.confidence == "focal":

@@ -5,6 +5,9 @@ import typer
 from yolov1_cli.cli.check import check
 from yolov1_cli.cli.console import reporting
 from yolov1_cli.cli.convert import convert_annotations
+from yolov1_cli.cli.eval import evaluate
+from yolov1_cli.cli.predict import predict
+from yolov1_cli.cli.train import train
 
 app = typer.Typer(
     help="Train, score and run YOLOv1, and convert its datasets.",
@@ -14,6 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("train")(train)
+app.command("eval")(evaluate)
+app.command("predict")(predict)
 app.command("convert-annotations")(convert_annotations)
 app.command("check")(check)
 

@@ -2,20 +2,26 @@
 
 import json
 import logging
+import os
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from yolov1_cli.errors import Progress, Tick, YoloError, log
 
-if TYPE_CHECKING:
-    from tqdm import tqdm
-
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 ForceFlag = Annotated[bool, typer.Option("--force", help="Overwrite files in the output folder.")]
+_SECONDS_A_LINE = 30
+_PERCENT_BAR = "{l_bar}{bar}| {remaining} left{postfix}"
+
+
+def is_speaker() -> bool:
+    """Under torchrun, only the first process prints anything but errors."""
+    return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
 
 
 class _Notices(logging.Handler):
@@ -31,7 +37,7 @@ def reporting() -> Iterator[None]:
     """Show the library's notices, and turn a user's mistake into one message and exit status 1."""
     handler = _Notices()
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if is_speaker() else logging.ERROR)
     log.propagate = False
     try:
         yield
@@ -45,35 +51,35 @@ def reporting() -> Iterator[None]:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A `progress` callable that draws one bar a stage. Short stages draw nothing; logs get a line now and then."""
+    """A `progress` callable: on a terminal a bar for the present stage, in a log file a line now and then."""
     from tqdm import tqdm
 
     bar: tqdm | None = None
-    stage = None
-    interval = 0.2 if sys.stderr.isatty() else 30
+    stage, logged = None, time.monotonic()
 
-    def show(tick: Tick) -> None:
+    def log_line(tick: Tick) -> None:
+        nonlocal logged
+        if time.monotonic() - logged > _SECONDS_A_LINE:
+            logged = time.monotonic()
+            share = f"{tick.done / tick.total:.0%}" if tick.total else f"{tick.done:,.0f} {tick.unit}s"
+            log.info(f"{tick.stage}: {share} {tick.note}".rstrip())
+
+    def draw(tick: Tick) -> None:
         nonlocal bar, stage
         if bar is None or tick.stage != stage:
             if bar is not None:
                 bar.close()
-            stage = tick.stage
-            bar = tqdm(
-                desc=stage,
-                total=tick.total,
-                initial=tick.done,
-                unit=tick.unit,
-                leave=False,
-                delay=interval,
-                mininterval=interval,
-                maxinterval=60,
-            )
+            stage, layout = tick.stage, _PERCENT_BAR if tick.unit == "%" else None
+            bar = tqdm(desc=stage, initial=tick.done, unit=tick.unit, bar_format=layout, leave=False, delay=0.2)
         bar.total = tick.total
         bar.set_postfix_str(tick.note, refresh=False)
         bar.update(tick.done - bar.n)
+        if tick.done == tick.total:
+            bar.close()
+            bar = None
 
     try:
-        yield show
+        yield draw if sys.stderr.isatty() and is_speaker() else log_line
     finally:
         if bar is not None:
             bar.close()

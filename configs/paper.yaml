@@ -1,0 +1,51 @@
+# The paper as printed (Redmon et al., 2016): 24 convs, 2 linear layers, 271,703,550 parameters.
+# On a card too small for a batch of 64, add --set train.accumulate=4.
+data:
+  path: datasets/VOCdevkit
+  provide: voc
+  train: 2007/trainval+2012/trainval
+  eval: 2007/test
+
+model:
+  backbone: paper
+  pretrained: false
+  neck: paper
+  head: linear
+  hidden: 4096
+  dropout: 0.5
+  input_size: 448
+  grid: 7
+  boxes: 2
+  outputs: raw
+
+loss:
+  box: squared
+  confidence: squared
+  classes: squared
+  box_weight: 5
+  object_weight: 1
+  no_object_weight: 0.5
+  class_weight: 1
+  neighbours: 0
+  per: image
+
+augment:
+  scale: 0.2
+  shift: 0.2
+  saturation: 1.5
+  exposure: 1.5
+  flip: 0.5 # not in the paper's text, but its code does it
+  min_visible: 0
+
+train:
+  epochs: 135
+  batch: 64
+  optimizer: sgd
+  lr: 0.01
+  backbone_lr: 1
+  momentum: 0.9
+  weight_decay: 0.0005
+  warmup: 0.017 # 600 steps, as in the released cfg
+  schedule: steps
+  clip: 0
+  freeze: 0

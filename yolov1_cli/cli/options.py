@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+WeightsOption = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A weights file or a run folder. Default: the latest run.")
+]
+DeviceOption = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:N or mps. Default: CUDA, then MPS, then CPU.")]
+PrecisionOption = Annotated[
+    Literal["fp32", "bf16", "fp16"] | None, typer.Option(help="Default: the fastest that is safe on the device.")
+]
+ConfigOption = Annotated[Path | None, typer.Option(help="A YAML file, or the name of a recipe such as voc.yaml.")]
+DataOption = Annotated[Path | None, typer.Option(help="A dataset folder, a data.yaml or a COCO file.")]

@@ -1,0 +1,112 @@
+"""Weights files: tensors, and one JSON document that says how to build and feed the network."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import BaseModel, Field, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from yolov1_cli.config import ModelConfig
+from yolov1_cli.errors import YoloError, log
+from yolov1_cli.files import atomic_file
+from yolov1_cli.model.network import Network
+
+FORMAT = 1
+_KEY = "yolov1"
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+class Card(_Versioned):
+    """The metadata of a weights file."""
+
+    model: ModelConfig
+    classes: list[str] = Field(min_length=1)
+    mean: tuple[float, float, float]  # of RGB values from 0 to 1, after stretching to model.input_size
+    std: tuple[float, float, float]
+    threshold: float  # the default for `predict`
+
+
+def save_weights(network: Network, path: Path, threshold: float) -> None:
+    card = Card(
+        format=FORMAT,
+        model=network.config,
+        classes=network.classes,
+        mean=tuple(network.mean.tolist()),
+        std=tuple(network.std.tolist()),
+        threshold=threshold,
+    )
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(save(tensors, {_KEY: card.model_dump_json()}))
+
+
+def _open(path: Path) -> Any:
+    try:
+        return safe_open(path, "pt")
+    except (SafetensorError, OSError) as error:
+        raise YoloError(
+            f"{path}: is cut off, or is not a safetensors file ({error}). "
+            "Copy it again, or give a file that `yolov1 train` wrote."
+        ) from error
+
+
+def read_card(path: Path) -> Card:
+    document = (_open(path).metadata() or {}).get(_KEY, "")
+    try:
+        if (version := _Versioned.model_validate_json(document).format) > FORMAT:
+            raise YoloError(f"{path}: has format {version}, from a later release. Upgrade yolov1 to open it.")
+        return Card.model_validate_json(document)
+    except ValidationError as error:
+        raise YoloError(f"{path}: is not a yolov1 weights file. Give one that `yolov1 train` wrote.") from error
+
+
+def _read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    file = _open(path)
+    return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+
+
+def load_weights(path: Path) -> tuple[Network, Card]:
+    """The network of a weights file, on the CPU and in evaluation mode. Needs no network connection."""
+    card = read_card(path)
+    with torch.random.fork_rng(devices=[]):  # the initial values are thrown away: leave the caller's stream alone
+        network = Network(card.model, card.classes)
+    network.mean, network.std = torch.tensor(card.mean), torch.tensor(card.std)
+    try:
+        network.load_state_dict(_read_tensors(path))
+    except RuntimeError as error:
+        raise YoloError(f"{path}: its tensors do not fit the network that it describes. Copy it again.") from error
+    return network.eval(), card
+
+
+def transfer_weights(path: Path, network: Network) -> None:
+    """Start `network` from a weights file. Classes are matched by name; layers of another shape stay as they are."""
+    source, _ = load_weights(path)
+    if source.config.backbone != network.config.backbone:
+        raise YoloError(
+            f"{path}: its backbone is {source.config.backbone}, but model.backbone is {network.config.backbone}. "
+            "Leave that setting out to fine-tune this file."
+        )
+    theirs, ours = source.state_dict(), network.state_dict()
+    shared = [name for name in network.classes if name in source.classes]
+    old, new = (net.grid.channels_for([net.classes.index(name) for name in shared]) for net in (source, network))
+    fresh = set()
+    for name, tensor in ours.items():
+        found, rows = theirs.get(name), None
+        if found is not None and name.startswith("head.out."):  # a run of channels for each cell that it predicts
+            tensor, rows = tensor.unflatten(0, (-1, network.grid.channels)), new
+            found = found.unflatten(0, (-1, source.grid.channels))[:, old]
+        if found is None or found.shape != (tensor if rows is None else tensor[:, rows]).shape:
+            fresh.add(".".join(name.split(".")[: 3 if name.startswith("backbone") else 2]))
+        elif rows is None:
+            tensor.copy_(found)
+        else:
+            tensor[:, rows] = found
+    network.mean, network.std = source.mean, source.std
+    log.info(f"Fine-tuning {path}, which knows {len(shared)} of the {len(network.classes)} classes")
+    if fresh:
+        log.warning(f"{path}: the settings change the shape of {', '.join(sorted(fresh))}, which start afresh")

@@ -1,0 +1,43 @@
+"""The files of a run folder, and finding the run or weights that a user means."""
+
+from pathlib import Path
+
+from yolov1_cli.errors import YoloError, log
+from yolov1_cli.files import numbered_folders
+
+CONFIG = "config.yaml"
+METRICS = "metrics.jsonl"
+BEST = "best.safetensors"
+LAST = "last.safetensors"
+STATE = "state.pt"
+VALIDATION = "validation.json"
+
+
+def find_weights(weights: str | Path | None = None) -> Path:
+    """A weights file, the best of a run folder, or with None those of the latest run that has any."""
+    if weights is None:
+        for run in numbered_folders("train"):
+            if found := _weights_in(run):
+                log.info(f"Using {found}, from the latest run")
+                return found
+        raise YoloError("runs/train: no run has weights yet. Run `yolov1 train` first, or give --weights FILE.")
+    path = Path(weights)
+    if path.is_dir():
+        if found := _weights_in(path):
+            return found
+        raise YoloError(f"{path}: holds no {BEST} or {LAST}. Give a run folder or a weights file.")
+    if not path.is_file():
+        raise YoloError(f"{path}: no such weights file. Give a file or a run folder that `yolov1 train` made.")
+    return path
+
+
+def _weights_in(run: Path) -> Path | None:
+    return next((run / name for name in (BEST, LAST) if (run / name).is_file()), None)
+
+
+def find_run(run: str | Path | None = None) -> Path:
+    """A run folder, or with None the latest."""
+    for folder in numbered_folders("train") if run is None else [Path(run)]:
+        if (folder / CONFIG).is_file():
+            return folder
+    raise YoloError(f"{run or 'runs/train'}: no run is there ({CONFIG} is missing). Give a run's folder, or start one.")

@@ -1,0 +1,215 @@
+"""Set a run up, new or resumed, and hand it to the trainer."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from yolov1_cli import runs
+from yolov1_cli.config import Config, load_config
+from yolov1_cli.data.loading import Order
+from yolov1_cli.data.splits import Splits, open_dataset, provide, sample_names, training_splits
+from yolov1_cli.devices import Runtime, out_of_memory
+from yolov1_cli.errors import Progress, YoloError, log, no_progress
+from yolov1_cli.files import check_vacant, output_folder, write_text
+from yolov1_cli.group import Group, joined
+from yolov1_cli.model.darknet import BACKBONES
+from yolov1_cli.model.network import Network
+from yolov1_cli.model.weights import transfer_weights
+from yolov1_cli.training import folder
+from yolov1_cli.training.feed import feature_cache
+from yolov1_cli.training.learner import Learner
+from yolov1_cli.training.plan import plan
+from yolov1_cli.training.signals import stop_requests
+from yolov1_cli.training.state import State
+from yolov1_cli.training.trainer import Trainer
+
+_LESS_MEMORY = (
+    "Pass each batch in more pieces with --set train.accumulate=4 (or more), which --resume accepts too, "
+    "or lower model.input_size."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class TrainResult:
+    run: Path
+    weights: Path
+    epochs: float
+    seconds: float
+    images_per_second: float
+    map: dict[str, float] | None  # of the best weights, on validation
+    skipped_steps: int
+    unreadable_images: int
+
+
+def train(
+    config: Config,
+    out: str | Path | None = None,
+    *,
+    force: bool = False,
+    download: bool = False,
+    device: str | None = None,
+    precision: str | None = None,
+    started: float | None = None,
+    progress: Progress = no_progress,
+) -> TrainResult:
+    """Train in `out`, or in a new folder under runs/train. Ctrl-C and SIGTERM save the run and raise `Interrupted`.
+
+    `started` is the time.monotonic() from which a time budget counts; by default, now.
+    """
+    started, out = started or time.monotonic(), Path(out) if out else None
+    with joined(device, precision) as (group, runtime), out_of_memory(_LESS_MEMORY), ExitStack() as stack:
+        if out:
+            group.from_first(lambda: check_vacant(out, force))
+        if group.local_rank == 0:
+            provide(config.data, download, progress)
+        group.gather(None)
+        config, splits = _prepare(config, runtime, group, progress)
+        if out and config.train.weights and config.train.weights.resolve().parent == out.resolve():
+            raise YoloError(f"{out}: holds the weights to fine-tune, which would be overwritten. Choose another --out.")
+        learner = _learner(config, splits, runtime, group)
+
+        def create() -> Path:
+            run = output_folder(out, "train", force)
+            stack.enter_context(folder.locked(run))
+            folder.clear(run)
+            write_text(run / runs.VALIDATION, json.dumps(sample_names(splits.dataset, splits.val), indent=0))
+            write_text(run / runs.CONFIG, config.to_yaml())
+            return run
+
+        return _fit(group.from_first(create), splits, learner, State.start(config, splits), started, progress)
+
+
+def resume(
+    run: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    device: str | None = None,
+    precision: str | None = None,
+    started: float | None = None,
+    progress: Progress = no_progress,
+) -> TrainResult:
+    """Go on with a run, by default the latest, from the step at which it was saved.
+
+    `overrides` may lengthen it, as {"train.epochs": 50} does, or change what does not affect the result.
+    """
+    started = started or time.monotonic()
+    with joined(device, precision) as (group, runtime), out_of_memory(_LESS_MEMORY), ExitStack() as stack:
+
+        def reopen() -> tuple[Path, Config, tuple[State, dict[str, Any]] | None]:
+            path = runs.find_run(run)
+            stack.enter_context(folder.locked(path))
+            return path, load_config(path / runs.CONFIG, overrides), folder.load_state(path)
+
+        path, config, saved = group.from_first(reopen)
+        log.info(f"Resuming {path} from step {saved[0].step if saved else 0}")
+        config, splits = _prepare(config, runtime, group, progress, planned=True)
+        state = State.start(config, splits)
+        if saved:
+            saved[0].carry_on(state, path)
+            state = saved[0]
+            _check_length(path, config, splits, state)
+        learner = _learner(config, splits, runtime, group, saved[1] if saved else None)
+        del saved
+        group.from_first(lambda: write_text(path / runs.CONFIG, config.to_yaml()))
+        return _fit(path, splits, learner, state, started, progress)
+
+
+def _prepare(
+    config: Config, runtime: Runtime, group: Group, progress: Progress, planned: bool = False
+) -> tuple[Config, Splits]:
+    splits = training_splits(open_dataset(config.data, progress), config.data, config.train.seed)
+    validation = f"{len(splits.val)} of {splits.config.val} for validation" if splits.val else "no validation"
+    classes = len(splits.dataset.classes)
+    log.info(f"Training on {len(splits.train)} images of {splits.config.train}, {validation}, {classes} classes")
+    # A resumed run needs its starting weights no longer, so the plan must not look for them.
+    weights = config.train.weights
+    asked = config.replace(train=config.train.replace(weights=None)) if planned else config
+    config = group.from_first(lambda: plan(asked, splits, runtime, group.size))
+    config = config.replace(train=config.train.replace(weights=weights)) if planned else config
+    order = _order(config, splits)
+    if order.size(order.steps - 1) < group.size:
+        raise YoloError(f"train.batch: some of the {group.size} processes would get no image. Raise it, or use fewer.")
+    return config, splits
+
+
+def _order(config: Config, splits: Splits) -> Order:
+    assert config.train.batch
+    return Order(len(splits.train), config.train.batch, config.train.seed)
+
+
+def _check_length(run: Path, config: Config, splits: Splits, state: State) -> None:
+    epochs = state.step / _order(config, splits).steps
+    if state.finished:
+        log.info(f"{run} is finished. To lengthen it, add --epochs with more than {epochs:g}")
+    elif not state.sums and state.step and (config.train.epochs or float("inf")) <= epochs:
+        raise YoloError(f"{run}: has run {epochs:g} epochs already. --epochs is the total, so give more than that.")
+
+
+def _learner(
+    config: Config, splits: Splits, runtime: Runtime, group: Group, saved: dict[str, Any] | None = None
+) -> Learner:
+    torch.manual_seed(config.train.seed)
+    if runtime.device.type == "cuda":
+        torch.backends.cudnn.benchmark = True
+    weights = config.train.weights
+    network = Network(config.model, splits.dataset.classes, config.model.pretrained and not (saved or weights))
+    if weights and not saved:
+        transfer_weights(weights, network)
+    elif config.model.backbone in BACKBONES and not saved:
+        log.warning("starting from random weights. The paper started from ImageNet's, so expect a far lower score")
+    network.freeze(config.train.freeze or 0)
+    learner = Learner(network, config, runtime, group)
+    if saved:
+        learner.load_state_dict(saved)
+    total = sum(parameter.numel() for parameter in network.parameters())
+    trained = sum(parameter.numel() for parameter in learner.parameters)
+    processes = f", {group.size} processes" if group.size > 1 else ""
+    log.info(f"{total:,} parameters, {trained:,} of them trained, on {runtime}{processes}")
+    return learner
+
+
+def _fit(run: Path, splits: Splits, learner: Learner, state: State, started: float, progress: Progress) -> TrainResult:
+    settings, cache = learner.config.train, None
+    if settings.cache and learner.network.backbone_is_frozen and not state.finished:
+        cache = feature_cache(settings.cache_dir or run / folder.CACHE, learner.network, learner.runtime)
+        cache.prepare(len(splits.train) + len(splits.val))
+        log.info("The backbone is frozen: the first epoch caches its features, and mirroring is the only augmentation")
+    log.info(f"Writing to {run}")
+    trainer = Trainer(run, splits, learner, state, cache, started, progress)
+    with stop_requests() as stop, _dead_workers(run), ExitStack() as stack:
+        if trainer.curves:
+            stack.enter_context(closing(trainer.curves))
+        trainer.fit(stop)
+    learner.group.gather(None)
+    if cache and not settings.cache_dir:
+        folder.remove_cache(cache.folder)
+    scores = [row["map"] for row in reversed(state.history) if "map" in row]
+    return TrainResult(
+        run=run,
+        weights=run / runs.BEST,
+        epochs=round(state.step / trainer.order.steps, 4),
+        seconds=round(trainer.clock.elapsed, 1),
+        images_per_second=round(state.images / state.training_seconds, 2),
+        map=max(scores, key=lambda score: score["voc12"] + score["coco"], default=None),
+        skipped_steps=state.skipped,
+        unreadable_images=len(state.unreadable),
+    )
+
+
+@contextmanager
+def _dead_workers(run: Path) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not str(error).startswith("DataLoader worker"):
+            raise
+        raise YoloError(
+            "a worker that loads images has died, most often for lack of memory. Go on from the last save with "
+            f"`yolov1 train --resume {run} --set train.workers=0`, or with a lower data.memory_gb."
+        ) from error

@@ -1,0 +1,117 @@
+"""Fill in the settings that were left automatic, from the dataset and the machine, never from timings."""
+
+import os
+from typing import Any
+
+from yolov1_cli.config import PAPER_LOSS, Config, ModelConfig, TrainConfig
+from yolov1_cli.data.coverage import grid_coverage, recommend_grid
+from yolov1_cli.data.splits import Splits
+from yolov1_cli.devices import Runtime
+from yolov1_cli.errors import YoloError, log
+from yolov1_cli.model.darknet import BACKBONES
+from yolov1_cli.model.weights import read_card
+from yolov1_cli.runs import find_weights
+
+_FOR_LARGE_OBJECTS = "vit_small_patch14_dinov2.lvd142m"
+_FOR_SMALL_OBJECTS = "resnet18.tv_in1k"
+_FINE_GRID = 28  # from here on, objects are too small for a transformer's patches
+_FEWEST_PATCHES = 16
+_LOSS_NAMED_FROM = 0.05  # a class is named when it loses this share of its objects to the grid
+
+
+def plan(config: Config, splits: Splits, runtime: Runtime, processes: int) -> Config:
+    """The same settings with no automatic field left. Each choice is logged with its reason."""
+    model, train = config.model, config.train
+    if train.weights:
+        path = find_weights(train.weights)
+        train = train.replace(weights=path.absolute())
+        model = read_card(path).model.replace(**model.model_dump(exclude_unset=True, exclude_none=True))
+    model = _plan_model(model, splits)
+    loss = config.loss
+    if model.outputs == "raw":
+        loss = PAPER_LOSS.replace(**loss.model_dump(exclude_unset=True))
+        if loss.confidence != "squared" or loss.classes != "squared":
+            raise YoloError("loss: raw outputs need squared confidence and classes. Or set model.outputs=bounded.")
+    train = _plan_training(train, model, splits, runtime, processes)
+    _report_coverage(splits, model.grid or 0)
+    return config.replace(data=splits.config, model=model, loss=loss, train=train)
+
+
+def _choose(section: Any, key: str, value: Any, reason: str) -> Any:
+    """`section` with `key` set to `value`, unless the user set it."""
+    if getattr(section, key) is not None:
+        return section
+    name = "model" if isinstance(section, ModelConfig) else "train"
+    log.info(f"{name}.{key} = {list(value) if isinstance(value, tuple) else value}: {reason}")
+    return section.replace(**{key: value})
+
+
+def _strides(backbone: str | None) -> tuple[int, ...]:
+    from yolov1_cli.model.pretrained import stage_strides  # timm is slow to import
+
+    return stage_strides(backbone)
+
+
+def _plan_model(model: ModelConfig, splits: Splits) -> ModelConfig:
+    if model.backbone in BACKBONES:
+        model = _choose(model, "input_size", 448, "as in the paper")
+        return _choose(model, "grid", 7, "as in the paper")
+    grid = model.grid or recommend_grid(splits.train, len(splits.dataset.classes))
+    if grid < _FINE_GRID and model.pretrained:
+        model = _choose(model, "backbone", _FOR_LARGE_OBJECTS, "the objects are large enough for its patches")
+    else:
+        model = _choose(model, "backbone", _FOR_SMALL_OBJECTS, "it gives fine maps quickly")
+    strides = _strides(model.backbone)
+    last = len(strides) - 1
+    if len(set(strides)) == 1:
+        patches = model.input_size // strides[0] if model.input_size else max(grid, _FEWEST_PATCHES)
+        model = _choose(model, "grid", patches, "one cell a patch")
+        model = _choose(model, "input_size", patches * strides[0], "enough patches for these objects")
+        return _choose(model, "layers", (last - len(strides) // 4, last), "two depths, for place and for meaning")
+    model = _choose(model, "grid", grid, "the coarsest that suits these objects")
+    cell = 8 if grid >= _FINE_GRID else 16 if grid >= 14 else 32
+    model = _choose(model, "input_size", max(32, grid * cell), f"{cell} pixels a cell")
+    assert model.input_size
+    finest = max((stage for stage, stride in enumerate(strides) if stride * grid <= model.input_size), default=0)
+    # Small objects gain little from the last stage, which holds most of the weights.
+    deepest = last if grid < _FINE_GRID else max(finest, last - 1)
+    return _choose(model, "layers", tuple(range(finest, deepest + 1)), "the stage as fine as the grid, and deeper ones")
+
+
+def _plan_training(
+    train: TrainConfig, model: ModelConfig, splits: Splits, runtime: Runtime, processes: int
+) -> TrainConfig:
+    images, on_cpu = len(splits.train), runtime.device.type == "cpu"
+    if model.backbone in BACKBONES or not model.pretrained:
+        train = _choose(train, "freeze", 0, "the backbone is not pretrained")
+    elif len(set(_strides(model.backbone))) == 1:
+        train = _choose(train, "freeze", "all", "a transformer's features serve as they are")
+    else:
+        train = _choose(train, "freeze", 2, "the first stages are general, and the slowest to train")
+    batch = 4 if images < 400 else 8 if images < 2000 else 16 if images < 20_000 else 32
+    train = _choose(train, "batch", max(batch, 2 * processes), f"for {images} images")
+    if not train.time:
+        passes = 400 * images**-0.5 * (1 if on_cpu else 3)
+        reason = f"for {images} images on {'a CPU' if on_cpu else 'a GPU'}"
+        train = _choose(train, "epochs", float(min(200, max(3, round(passes)))), reason)
+    every = max(1, round(6 * len(splits.val) / images))
+    train = (
+        _choose(train, "val_every", every, "validation takes about a twentieth of the time") if splits.val else train
+    )
+    cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return _choose(train, "workers", min(8, cores // 8 if on_cpu else max(0, cores - 1)), f"for {cores} cores")
+
+
+def _report_coverage(splits: Splits, grid: int) -> None:
+    coverage = grid_coverage(splits.train, len(splits.dataset.classes), grid)
+    share = coverage.lost.sum() / coverage.objects.sum()
+    log.info(f"On the {grid} x {grid} grid, {share:.1%} of the objects lose their cell to another object")
+    for counts, most, trouble in (
+        (coverage.lost, _LOSS_NAMED_FROM, "lose their cell"),
+        (coverage.tiny, 0.5, "are smaller than a cell"),
+    ):
+        shares = counts / coverage.objects.clip(min=1)
+        worst = [label for label in (-shares).argsort(kind="stable")[:5] if shares[label] >= most]
+        if worst:
+            named = ", ".join(f"{splits.dataset.classes[label]} {shares[label]:.0%}" for label in worst)
+            log.warning(f"many objects {trouble}: {named}. `yolov1 check` compares grids; model.grid sets one")
