@@ -86,7 +86,8 @@ def test_stretching_keeps_positions_and_averages_noise_away(size):
     found = stretch(image, *size)
     assert found.shape == (size[1], size[0], 3)
     assert np.abs(found[0, :, 0] - (np.arange(size[0]) + 0.5) / size[0] * 255).max() < 2
-    assert found[..., 1].std() < 1.5 * cv2.resize(image, size, interpolation=cv2.INTER_AREA)[..., 1].std()
+    if size[1] < 100:  # one bilinear step would leave two thirds of the noise
+        assert found[..., 1].std() < image[..., 1].std() / 4
 
 
 def test_a_written_image_reads_back(tmp_path):

@@ -100,11 +100,11 @@ def image_size(path: Path) -> tuple[int, int]:
 
 
 def stretch(image: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Resize without keeping the aspect ratio. Every source pixel counts when shrinking."""
+    """Resize without keeping the aspect ratio. A large reduction averages pixels."""
     import cv2
 
     while True:
-        # A bilinear step of at most a half skips no pixel, and is several times quicker than INTER_AREA.
+        # Bilinear steps of at most a half come close to INTER_AREA, several times quicker.
         step = max(width, (image.shape[1] + 1) // 2), max(height, (image.shape[0] + 1) // 2)
         image = cv2.resize(image, step, interpolation=cv2.INTER_LINEAR)
         if step == (width, height):

@@ -198,6 +198,7 @@ TROUBLES = {
     "folder left out": (DEVKIT | {"SegmentationClass/a.png": JPEG}, "SegmentationClass", ONE),
     "labels in another format": (voc("a", "b") | {"b.txt": rows(CAT)}, "b.txt", ONE),
     "split not found": (CONFIGURED | {"data.yaml": CONFIGURED["data.yaml"] + "test: ../test/images"}, "test", TWO),
+    "empty split list": (LISTED | {"ImageSets/Main/test.txt": "\n"}, "test.txt", TWO),
     "split given twice": (FLAT | {"data.yaml": f"train: images\nval: images\n{NAMES}"}, "val", ONE),
     "class names disagree": (CONFIGURED | {"labels/val/classes.txt": "dog\ncat\n"}, "classes.txt", TWO),
     "blank line among names": (FLAT | {"classes.txt": "cat\n\ndog\n"}, "line 2", ONE),

@@ -35,6 +35,8 @@ def from_lists(draft: Draft, root: Path, lists: list[File], pairs: list[Pair]) -
         if lines := read_list(file.path):
             listed = [index.look_up(line, file) for line in lines]
             splits.setdefault(split_name(file.stem), []).extend(listed)
+        else:
+            draft.warn("empty split list", file, "lists no images")
     if splits:
         if index.missed == sum(map(len, splits.values())):
             raise YoloError(f"{lists[0].path}: names no image or label file in {root}. Correct or remove the lists.")

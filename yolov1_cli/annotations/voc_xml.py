@@ -65,7 +65,8 @@ def _parse(file: File) -> Any:
 
 
 def _read_object(element: Any, rows: list[Row], extras: list[str]) -> None:
-    fields, boxes = {}, []
+    fields: dict[str, Any] = {}
+    boxes = []
     for child in element:
         tag = str(child.tag).lower()
         if tag == "bndbox":

@@ -130,9 +130,11 @@ def listed_images(draft: Draft, config: YoloConfig) -> tuple[dict[str, list[File
                 images += with_suffix(draft.disk.walk(found), *IMAGE_SUFFIXES)
             elif found.suffix.lower() in IMAGE_SUFFIXES:
                 images.append(File.at(found))
+            elif not (lines := read_list(found)):
+                draft.warn("empty split list", found, "lists no images")
             else:
                 bases = list(dict.fromkeys([found.parent, *config.bases]))
-                images += [_listed_image(draft, found, bases, line) for line in read_list(found)]
+                images += [_listed_image(draft, found, bases, line) for line in lines]
     return splits, folders
 
 

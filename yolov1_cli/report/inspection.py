@@ -156,7 +156,7 @@ def _originals(prints: dict[Path, _Fingerprint]) -> dict[Path, Path]:
     alike: dict[bytes, list[Path]] = defaultdict(list)
     originals = {}
     for path, (key, thumbnail) in prints.items():
-        digest = hashlib.sha256(thumbnail).digest()
+        digest = hashlib.sha256(thumbnail.data).digest()
         if digest not in exact:
             rivals = alike[key][-_RIVALS:]
             close = (rival for rival in rivals if _same_picture(thumbnail, prints[rival].thumbnail))
@@ -196,7 +196,8 @@ def _sheet_order(dataset: Dataset) -> list[Sample]:
     readable = [sample for sample in _all_samples(dataset) if sample.readable]
     samples = [sample for sample in readable if len(sample.labels)] or readable
     shown: set[int] = set()
-    first, rest = [], []
+    first: list[Sample] = []
+    rest: list[Sample] = []
     for index in np.random.default_rng(0).permutation(len(samples)):
         labels = samples[index].labels.tolist()
         (rest if shown.issuperset(labels) else first).append(samples[index])
