@@ -43,3 +43,23 @@ def cli(tmp_path, monkeypatch, capsys):
         return SimpleNamespace(code=exit_.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A tiny dataset that a test may change."""
+    import tiny
+
+    return tiny.write_dataset(tmp_path / "data")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A run that has learnt the tiny dataset, which lies beside it in `data`. Not to be changed."""
+    import tiny
+
+    from yolov1_cli import train
+
+    root = tmp_path_factory.mktemp("trained")
+    data = tiny.write_dataset(root / "data", (("train", 48), ("val", 9), ("test", 7)))
+    return train(tiny.config(data, train_epochs=14, train_val_every=7, train_lr=0.01), root / "run", device="cpu").run

@@ -30,6 +30,7 @@ def _seconds(value: object) -> object:
     """`90`, `90s`, `10m` or `1h30m` as seconds."""
     if not isinstance(value, str):
         return value
+    value = value.lower()
     part = r"(\d+(?:\.\d+)?)([hms]|$)"
     if not re.fullmatch(f"(?:{part})+", value):
         raise ValueError("should be a duration such as 90s, 10m or 1h30m")
@@ -51,13 +52,24 @@ class Section(BaseModel):
         """YAML scalars arrive as text: read the spellings of "not set", and catch misspelt keys."""
         if not isinstance(values, Mapping):
             return {} if values == "" else values
-        for key in values.keys() - cls.model_fields.keys():
-            close = difflib.get_close_matches(str(key).lower(), cls.model_fields, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"The settings here are {', '.join(cls.model_fields)}"
-            raise ValueError(f"unknown setting {key!r}. {hint}")
+        if unknown := [key for key in values if key not in cls.model_fields]:
+            raise ValueError(cls._about_unknown(unknown))
         optional = {name for name, field in cls.model_fields.items() if type(None) in get_args(field.annotation)}
         unset = ("auto", "null", "~", "")
-        return {key: None if key in optional and value in unset else value for key, value in values.items()}
+        return {
+            key: None if key in optional and str(value).lower() in unset else value for key, value in values.items()
+        }
+
+    @classmethod
+    def _about_unknown(cls, keys: list[str]) -> str:
+        if {"names", "nc"} & set(keys):
+            return "this describes a dataset, not a training run. Give it with --data"
+        for name, section in Config.model_fields.items():
+            if keys[0] in type(section.default).model_fields:
+                return f"{keys[0]!r} belongs under {name}"
+        close = difflib.get_close_matches(keys[0].lower(), cls.model_fields, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The settings here are {', '.join(cls.model_fields)}"
+        return f"unknown setting {keys[0]!r}. {hint}"
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -66,6 +78,8 @@ class Section(BaseModel):
 class DataConfig(Section):
     path: Path | None = None
     """A dataset folder, a data.yaml or a COCO file."""
+    format: Literal["voc", "coco", "yolo"] | None = None
+    """Which labels to read, where a folder holds several kinds."""
     provide: Literal["voc", "shapes"] | None = None
     """How to make `path` when it is absent: download PASCAL VOC (with --download), or generate the demo's shapes."""
     train: str | None = None
@@ -107,6 +121,13 @@ class ModelConfig(Section):
     """Batch norm in the paper's convs: the `paper` and `fast` backbones and the `paper` neck."""
     outputs: Literal["bounded", "raw"] = "bounded"
     """`bounded`: sigmoids on root sizes and confidence, softmax on classes. `raw`: none, as in the paper."""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no automatic field is left."""
+        return bool(
+            self.backbone and self.input_size and self.grid and (self.layers or self.backbone in ("paper", "fast"))
+        )
 
 
 class LossConfig(Section):

@@ -1,5 +1,6 @@
 """Results go to stdout; progress, notices and errors go to stderr."""
 
+import io
 import json
 import logging
 import os
@@ -35,6 +36,8 @@ class _Notices(logging.Handler):
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show the library's notices, and turn a user's mistake into one message and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name must not crash a terminal that cannot show it
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = _Notices()
     log.addHandler(handler)
     log.setLevel(logging.INFO if is_speaker() else logging.ERROR)

@@ -72,6 +72,4 @@ def _print_line(record: dict[str, Any]) -> None:
     if others := sum(number for _, number in counts[_CLASSES_LISTED:]):
         found.append(f"{others} more")
     frame = f", frame {record['frame']}" if "frame" in record else ""
-    line = f"{record['source']}{frame}: {', '.join(found) or 'nothing'}"
-    encoding = sys.stdout.encoding or "utf-8"
-    print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    print(f"{record['source']}{frame}: {', '.join(found) or 'nothing'}", flush=True)

@@ -42,7 +42,7 @@ def open_dataset(config: DataConfig, progress: Progress = no_progress) -> Datase
             f"{config.path}: PASCAL VOC is not there. Get it with `yolov1 train --download` and this recipe, "
             "or point to your copy with --data path/to/VOCdevkit."
         )
-    dataset = load_dataset(config.path, progress=progress)
+    dataset = load_dataset(config.path, config.format, progress)
     for line in summarise(dataset.warnings):
         log.warning(line)
     return dataset

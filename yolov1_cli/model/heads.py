@@ -1,6 +1,7 @@
 """Heads turn the neck's map into the (N, S, S, 5B + C) output."""
 
 import math
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +11,10 @@ from yolov1_cli.grid import Grid
 from yolov1_cli.model.darknet import LEAK
 
 
-def _in_float32(layer: nn.Module, x: Tensor) -> Tensor:
+def _in_float32(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
     """bfloat16 has 8 bits, too few to place a box, so the last layer leaves mixed precision."""
-    with torch.autocast(x.device.type, enabled=False):
-        return layer(x.float())
+    with nullcontext() if x.is_meta else torch.autocast(x.device.type, enabled=False):
+        return layer(x.to(layer.weight.dtype))
 
 
 class Pool(nn.Module):
@@ -41,7 +42,7 @@ class LinearHead(nn.Module):
         )
         self.dropout = nn.Dropout(dropout)
         self.out = _linear(hidden, grid.size**2 * grid.channels)
-        self.out.bias.data = torch.from_numpy(grid.prior()).repeat(grid.size**2)
+        self.out.bias = nn.Parameter(torch.tensor(grid.prior()).repeat(grid.size**2))
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.dropout(F.leaky_relu(self.fc1(self.pool(x).flatten(1)), LEAK))
@@ -67,7 +68,7 @@ class ConvHead(nn.Module):
         self.dropout = nn.Dropout2d(dropout)
         self.out = nn.Conv2d(channels, self.block**2 * grid.channels, 1)
         nn.init.normal_(self.out.weight, std=0.01)
-        self.out.bias = nn.Parameter(torch.from_numpy(grid.prior()).repeat(self.block**2))
+        self.out.bias = nn.Parameter(torch.tensor(grid.prior()).repeat(self.block**2))
 
     def forward(self, x: Tensor) -> Tensor:
         x = _in_float32(self.out, self.dropout(self.pool(x))).permute(0, 2, 3, 1)

@@ -60,9 +60,12 @@ def read_card(path: Path) -> Card:
     try:
         if (version := _Versioned.model_validate_json(document).format) > FORMAT:
             raise YoloError(f"{path}: has format {version}, from a later release. Upgrade yolov1 to open it.")
-        return Card.model_validate_json(document)
-    except ValidationError as error:
-        raise YoloError(f"{path}: is not a yolov1 weights file. Give one that `yolov1 train` wrote.") from error
+        card = Card.model_validate_json(document)
+        if card.model.is_complete:
+            return card
+    except ValidationError:
+        pass
+    raise YoloError(f"{path}: is not a yolov1 weights file. Give one that `yolov1 train` wrote.")
 
 
 def _read_tensors(path: Path) -> dict[str, torch.Tensor]:

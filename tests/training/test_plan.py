@@ -1,0 +1,44 @@
+import logging
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from yolov1_cli import YoloError, load_config
+from yolov1_cli.annotations import Dataset, Sample
+from yolov1_cli.data.splits import Splits
+from yolov1_cli.devices import Runtime
+from yolov1_cli.training.plan import plan
+
+
+def planned(boxes, overrides=None):
+    labels, flags = np.arange(len(boxes)), np.zeros(len(boxes), bool)
+    samples = [Sample(Path("a.jpg"), 640, 640, np.array(boxes, float), labels, flags, flags)] * 50
+    dataset = Dataset(Path("data"), "voc", ["big", "small"], {"train": samples})
+    config = load_config(None, overrides)
+    return plan(config, Splits(dataset, samples, [], config.data), Runtime.choose("cpu"), processes=1)
+
+
+def test_large_objects_get_a_frozen_transformer():
+    config = planned([[0, 0, 300, 300]])
+    assert "dinov2" in config.model.backbone
+    assert (config.model.input_size, config.model.grid, config.train.freeze) == (224, 16, "all")
+
+
+def test_small_objects_get_a_fine_grid():
+    config = planned([[0, 0, 300, 300], [400, 400, 440, 440]])
+    assert (config.model.backbone, config.model.input_size, config.model.grid) == ("resnet18.tv_in1k", 320, 40)
+
+
+def test_what_the_user_sets_stays_and_lost_objects_are_named(caplog):
+    caplog.set_level(logging.INFO, "yolov1")
+    config = planned([[0, 0, 300, 300], [130, 130, 170, 170]], {"model.grid": 7, "model.backbone": "resnet10t"})
+    assert (config.model.grid, config.model.input_size, config.model.layers) == (7, 224, (4,))
+    assert "50.0% of the objects lose their cell" in caplog.text
+    assert "small 100%" in caplog.text
+
+
+def test_raw_outputs_take_the_papers_loss():
+    assert planned([[0, 0, 9, 9]], {"model.backbone": "fast", "model.outputs": "raw"}).loss.box_weight == 5
+    with pytest.raises(YoloError, match="raw outputs"):
+        planned([[0, 0, 9, 9]], {"model.backbone": "fast", "model.outputs": "raw", "loss.confidence": "focal"})
