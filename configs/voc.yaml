@@ -1,5 +1,21 @@
+# What we recommend on PASCAL VOC: a conv head on frozen DINOv2 ViT-S features.
+# To add VOC2012: --set data.train=2007/trainval+2012/trainval
 data:
   path: datasets/VOCdevkit
   provide: voc
   train: 2007/trainval
   eval: 2007/test
+
+model:
+  backbone: vit_small_patch14_dinov2.lvd142m
+  layers: [8, 11]
+  input_size: 224
+  grid: 32 # four cells a patch
+  width: 128
+  dropout: 0.1
+
+train:
+  epochs: 20
+  batch: 16
+  lr: 0.01
+  freeze: all

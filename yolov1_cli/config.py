@@ -117,6 +117,7 @@ class ModelConfig(Section):
     bottleneck: NonNegativeInt = 0
     """Width of a layer with no activation before that one, as in Fast YOLO; 0 for none."""
     dropout: BelowOne = 0.0
+    """After the linear head's hidden layer; of whole channels before the context neck and the conv head."""
     batch_norm: bool = False
     """Batch norm in the paper's convs: the `paper` and `fast` backbones and the `paper` neck."""
     outputs: Literal["bounded", "raw"] = "bounded"

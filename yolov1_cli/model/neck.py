@@ -45,8 +45,9 @@ class _Pools(nn.Module):
 class ContextNeck(nn.Module):
     """Gathers context on the coarsest map, then adds each finer one. Maps of one size are concatenated first."""
 
-    def __init__(self, shapes: Shapes, width: int, depth: int) -> None:
+    def __init__(self, shapes: Shapes, width: int, depth: int, dropout: float) -> None:
         super().__init__()
+        self.dropout = nn.Dropout2d(dropout)
         by_side = groupby(range(len(shapes)), key=lambda index: shapes[index][1])
         self.levels = [list(indices) for _, indices in by_side][::-1]
         self.entries = nn.ModuleList(_conv(sum(shapes[i][0] for i in level), width, 1) for level in self.levels)
@@ -56,7 +57,8 @@ class ContextNeck(nn.Module):
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         x, *finer = (
-            entry(torch.cat([maps[index] for index in level], dim=1)) for entry, level in zip(self.entries, self.levels)
+            entry(self.dropout(torch.cat([maps[index] for index in level], dim=1)))
+            for entry, level in zip(self.entries, self.levels)
         )
         for block in self.context:
             x = x + block(x)

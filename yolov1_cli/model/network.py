@@ -44,7 +44,7 @@ class Network(nn.Module):
             self.backbone = timm_models.TimmBackbone(config.backbone, config.layers, config.input_size, pretrained)
 
         self.neck = (
-            ContextNeck(self.backbone.shapes, config.width, config.depth)
+            ContextNeck(self.backbone.shapes, config.width, config.depth, config.dropout)
             if config.neck == "context"
             else PlainNeck(self.backbone.shapes, config.neck == "paper", config.batch_norm)
         )
