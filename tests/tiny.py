@@ -21,6 +21,7 @@ SETTINGS = {
     "model.depth": "1",
     "model.dropout": "0.1",
     "train.batch": "4",
+    "train.lr": "0.002",
     "train.epochs": "3",
     "train.val_every": "1",
     "train.average": "0.9",

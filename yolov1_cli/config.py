@@ -116,7 +116,7 @@ class ModelConfig(Section):
     """Width of the linear head's hidden layer."""
     bottleneck: NonNegativeInt = 0
     """Width of a layer with no activation before that one, as in Fast YOLO; 0 for none."""
-    dropout: BelowOne = 0.0
+    dropout: BelowOne | None = None
     """After the linear head's hidden layer; of whole channels before the context neck and the conv head."""
     batch_norm: bool = False
     """Batch norm in the paper's convs: the `paper` and `fast` backbones and the `paper` neck."""
@@ -185,8 +185,8 @@ class TrainConfig(Section):
     accumulate: PositiveInt = 1
     """Pass each batch through the network in this many pieces, to save memory."""
     optimizer: Literal["muon", "adamw", "sgd"] = "muon"
-    lr: PositiveFloat = 2e-3
-    backbone_lr: PositiveFloat = 0.25
+    lr: PositiveFloat | None = None
+    backbone_lr: PositiveFloat = 0.1
     """A pretrained backbone's rate, as a share of `lr`."""
     momentum: BelowOne = 0.9
     weight_decay: NonNegativeFloat = 0.05

@@ -35,6 +35,11 @@ def _weights_in(run: Path) -> Path | None:
     return next((run / name for name in (BEST, LAST) if (run / name).is_file()), None)
 
 
+def run_of(weights: Path) -> Path | None:
+    """The run folder that a weights file lies in, if it does. A config.yaml alone may be anybody's."""
+    return weights.parent if all((weights.parent / name).is_file() for name in (CONFIG, VALIDATION)) else None
+
+
 def find_run(run: str | Path | None = None) -> Path:
     """A run folder, or with None the latest."""
     for folder in numbered_folders("train") if run is None else [Path(run)]:

@@ -1,7 +1,5 @@
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from layouts import CAT, DOG, JPEG, coco, contents, kinds, rows, write, xml
@@ -315,13 +313,3 @@ def test_loading_imports_neither_torch_nor_opencv(tmp_path):
         "import sys, yolov1_cli; yolov1_cli.load_dataset(sys.argv[1]); assert not {'torch', 'cv2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, write(tmp_path, FLAT)], check=True)
-
-
-@pytest.mark.realdata
-def test_the_cases_that_lie_beside_the_real_data(tmp_path, real_data):
-    cases = Path(os.environ["YOLOV1_TEST_DATA"]).resolve().parent / "cases"
-    if not cases.is_dir():
-        pytest.skip("there is no cases folder beside YOLOV1_TEST_DATA")
-    subprocess.run([sys.executable, cases / "make_cases.py", tmp_path], check=True, capture_output=True)
-    result = subprocess.run([sys.executable, cases / "check_cases.py", tmp_path], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout

@@ -22,7 +22,7 @@ def planned(boxes, overrides=None):
 def test_large_objects_get_a_frozen_transformer():
     config = planned([[0, 0, 300, 300]])
     assert "dinov2" in config.model.backbone
-    assert (config.model.input_size, config.model.grid, config.train.freeze) == (224, 16, "all")
+    assert (config.model.input_size, config.model.grid, config.train.freeze) == (224, 32, "all")
 
 
 def test_small_objects_get_a_fine_grid():

@@ -12,7 +12,7 @@ from yolov1_cli import Detector, YoloError, convert_annotations, evaluate, load_
 from yolov1_cli.config import TrainConfig
 from yolov1_cli.model.pretrained import TimmBackbone
 from yolov1_cli.training import clock, trainer
-from yolov1_cli.training.optimizer import _orthogonalise, rate_factor
+from yolov1_cli.training.optimizer import _orthogonalise, learning_rate
 
 
 def test_it_learns_and_leaves_a_whole_run_folder(trained):
@@ -176,9 +176,9 @@ def test_a_run_is_not_overwritten_without_force(data, trained, tmp_path):
 
 def test_the_papers_schedule():
     paper = load_config("paper.yaml").train
-    rates = [paper.lr * rate_factor(paper, epoch / 135) for epoch in (0, 5, 74, 76, 104, 106, 135)]
+    rates = [learning_rate(paper, epoch / 135) for epoch in (0, 5, 74, 76, 104, 106, 135)]
     assert rates == pytest.approx([0.001, 0.01, 0.01, 0.001, 0.001, 0.0001, 0.0001])
-    assert rate_factor(TrainConfig(), 0.7) == pytest.approx(0.5)
+    assert learning_rate(TrainConfig(lr=1), 0.7) == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("shape", [(16, 144), (40, 8)])

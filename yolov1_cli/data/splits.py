@@ -50,7 +50,7 @@ def open_dataset(config: DataConfig, progress: Progress = no_progress) -> Datase
 
 def sample_names(dataset: Dataset, samples: Sequence[Sample]) -> list[str]:
     """Paths from the dataset's folder, which stay the same when that folder moves."""
-    root = dataset.source if dataset.source.is_dir() else dataset.source.parent
+    root = (dataset.source if dataset.source.is_dir() else dataset.source.parent).resolve()
     return [os.path.relpath(sample.path, root).replace(os.sep, "/") for sample in samples]
 
 
@@ -85,8 +85,7 @@ def training_splits(dataset: Dataset, config: DataConfig, seed: int) -> Splits:
         train, val = parts["train"], _without_copies(parts["val"], parts["train"], "the hold-out")
     if not any(sample.trainable.any() for sample in train):
         raise YoloError(f"{dataset.source}: {train_name} has no objects to learn. Check where its label files are.")
-    assert config.path
-    resolved = config.replace(path=config.path.absolute(), train=train_name, val=val_name if val else NONE)
+    resolved = config.replace(path=dataset.source.absolute(), train=train_name, val=val_name if val else NONE)
     return Splits(dataset, train, val, resolved)
 
 

@@ -34,6 +34,7 @@ class Network(nn.Module):
         self.config, self.classes, self.input_size = config, list(classes), config.input_size
         self.grid = Grid(config.grid, config.boxes, len(classes), bounded=config.outputs == "bounded")
 
+        dropout = config.dropout or 0
         self.backbone: DarknetBackbone | TimmBackbone
         if config.backbone in BACKBONES:
             self.backbone = DarknetBackbone(config.backbone, config.input_size, config.batch_norm, in_channels)
@@ -44,14 +45,14 @@ class Network(nn.Module):
             self.backbone = timm_models.TimmBackbone(config.backbone, config.layers, config.input_size, pretrained)
 
         self.neck = (
-            ContextNeck(self.backbone.shapes, config.width, config.depth, config.dropout)
+            ContextNeck(self.backbone.shapes, config.width, config.depth, dropout)
             if config.neck == "context"
             else PlainNeck(self.backbone.shapes, config.neck == "paper", config.batch_norm)
         )
         self.head = (
-            ConvHead(self.neck.channels, self.neck.size, self.grid, config.dropout)
+            ConvHead(self.neck.channels, self.neck.size, self.grid, dropout)
             if config.head == "conv"
-            else LinearHead(self.neck.channels, self.grid, config.hidden, config.bottleneck, config.dropout)
+            else LinearHead(self.neck.channels, self.grid, config.hidden, config.bottleneck, dropout)
         )
         self.register_buffer("mean", torch.tensor(self.backbone.mean), persistent=False)
         self.register_buffer("std", torch.tensor(self.backbone.std), persistent=False)

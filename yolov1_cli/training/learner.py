@@ -16,7 +16,7 @@ from yolov1_cli.group import Group
 from yolov1_cli.loss import TERMS, loss_divisor, loss_terms
 from yolov1_cli.model.darknet import BACKBONES
 from yolov1_cli.model.network import Network
-from yolov1_cli.training.optimizer import build_optimizers, rate_factor
+from yolov1_cli.training.optimizer import build_optimizers, learning_rate
 
 
 class Outcome(NamedTuple):
@@ -106,7 +106,7 @@ class Learner:
     def _update(self, step: int, progress: float) -> None:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = group["full_lr"] * rate_factor(self.config.train, progress)
+                group["lr"] = group["share"] * learning_rate(self.config.train, progress)
             optimizer.step()
         if self.result is not self.network:
             decay = min(self.config.train.average, (1 + step) / (10 + step))  # at first, forget quickly

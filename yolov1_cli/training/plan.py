@@ -27,6 +27,9 @@ def plan(config: Config, splits: Splits, runtime: Runtime, processes: int) -> Co
         train = train.replace(weights=path.absolute())
         model = read_card(path).model.replace(**model.model_dump(exclude_unset=True, exclude_none=True))
     model = _plan_model(model, splits)
+    if model.head == "linear":
+        model = _choose(model, "dropout", 0.5, "as in the paper")
+    model = _choose(model, "dropout", 0.1 if _is_transformer(model) else 0.0, "for this kind of backbone")
     loss = config.loss
     if model.outputs == "raw":
         loss = PAPER_LOSS.replace(**loss.model_dump(exclude_unset=True))
@@ -52,10 +55,16 @@ def _strides(backbone: str | None) -> tuple[int, ...]:
     return stage_strides(backbone)
 
 
+def _is_transformer(model: ModelConfig) -> bool:
+    return model.backbone not in BACKBONES and len(set(_strides(model.backbone))) == 1
+
+
 def _plan_model(model: ModelConfig, splits: Splits) -> ModelConfig:
     if model.backbone in BACKBONES:
         model = _choose(model, "input_size", 448, "as in the paper")
         return _choose(model, "grid", 7, "as in the paper")
+    if model.head == "linear":
+        model = _choose(model, "grid", 7, "a linear head grows with the square of the grid")
     grid = model.grid or recommend_grid(splits.train, len(splits.dataset.classes))
     if grid < _FINE_GRID and model.pretrained:
         model = _choose(model, "backbone", _FOR_LARGE_OBJECTS, "the objects are large enough for its patches")
@@ -63,9 +72,10 @@ def _plan_model(model: ModelConfig, splits: Splits) -> ModelConfig:
         model = _choose(model, "backbone", _FOR_SMALL_OBJECTS, "it gives fine maps quickly")
     strides = _strides(model.backbone)
     last = len(strides) - 1
-    if len(set(strides)) == 1:
-        patches = model.input_size // strides[0] if model.input_size else max(grid, _FEWEST_PATCHES)
-        model = _choose(model, "grid", patches, "one cell a patch")
+    if _is_transformer(model):
+        patches = max(_FEWEST_PATCHES, -(-grid // 2) if model.grid else grid)
+        patches = model.input_size // strides[0] if model.input_size else patches
+        model = _choose(model, "grid", 2 * patches, "four cells a patch")
         model = _choose(model, "input_size", patches * strides[0], "enough patches for these objects")
         return _choose(model, "layers", (last - len(strides) // 4, last), "two depths, for place and for meaning")
     model = _choose(model, "grid", grid, "the coarsest that suits these objects")
@@ -84,10 +94,16 @@ def _plan_training(
     images, on_cpu = len(splits.train), runtime.device.type == "cpu"
     if model.backbone in BACKBONES or not model.pretrained:
         train = _choose(train, "freeze", 0, "the backbone is not pretrained")
-    elif len(set(_strides(model.backbone))) == 1:
+    elif _is_transformer(model):
         train = _choose(train, "freeze", "all", "a transformer's features serve as they are")
     else:
         train = _choose(train, "freeze", 2, "the first stages are general, and the slowest to train")
+    if train.optimizer != "sgd" and model.backbone not in BACKBONES and (model.neck, model.head) == ("context", "conv"):
+        train = _choose(train, "lr", 0.006, "batch norm throughout allows a high rate")
+    else:
+        train = _choose(
+            train, "lr", 0.001 if train.optimizer == "sgd" else 0.0002, "the paper's layers need a low rate"
+        )
     batch = 4 if images < 400 else 8 if images < 2000 else 16 if images < 20_000 else 32
     train = _choose(train, "batch", max(batch, 2 * processes), f"for {images} images")
     if not train.time:

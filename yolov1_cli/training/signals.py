@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ class Interrupted(KeyboardInterrupt):
 @dataclass
 class StopRequest:
     number: int = 0  # the signal received, if any
+    time: float = 0
 
 
 @contextmanager
@@ -26,7 +28,10 @@ def stop_requests() -> Iterator[StopRequest]:
     request = StopRequest()
 
     def receive(number: int, frame: object) -> None:
-        request.number = number
+        # A second Ctrl-C does not wait. Wrappers that pass a signal on repeat it at once, which does not count.
+        if number == request.number == signal.SIGINT and time.monotonic() - request.time > 1:
+            raise KeyboardInterrupt
+        request.number, request.time = number, time.monotonic()
 
     wanted = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, receive) for number in wanted}

@@ -26,7 +26,7 @@ from yolov1_cli.training import folder
 from yolov1_cli.training.clock import Clock
 from yolov1_cli.training.feed import feed
 from yolov1_cli.training.learner import Learner
-from yolov1_cli.training.optimizer import rate_factor
+from yolov1_cli.training.optimizer import learning_rate
 from yolov1_cli.training.signals import Interrupted, StopRequest
 from yolov1_cli.training.state import State
 
@@ -115,6 +115,7 @@ class Trainer:
         return outcome.votes[0] > 0
 
     def _diverged(self) -> YoloError:
+        assert self.config.train.lr
         return YoloError(
             f"{self.run}: training diverged by step {self.state.step}: the loss is no longer finite. Saved weights are "
             f"from before that. Start again with --set train.lr={self.config.train.lr / 5:g}, or with --precision fp32."
@@ -135,7 +136,7 @@ class Trainer:
             "step": state.step,
             "seconds": round(self.clock.elapsed, 1),
             "images_per_second": round(sums["images"] / sums["seconds"], 2),
-            "lr": self.config.train.lr * rate_factor(self.config.train, self.done),
+            "lr": learning_rate(self.config.train, self.done),
             "loss": sum(terms.values()) if terms else None,
             "terms": terms,
             "skipped_steps": state.skipped,

@@ -1,0 +1,70 @@
+data:
+  path: data
+  format: null
+  provide: null
+  train: train
+  val: val
+  eval: null
+  holdout: 0.1
+  unlabelled: null
+  memory_gb: 2.0
+model:
+  backbone: resnet10t
+  pretrained: false
+  layers:
+  - 0
+  input_size: 32
+  grid: 4
+  boxes: 2
+  neck: context
+  width: 8
+  depth: 1
+  head: conv
+  hidden: 4096
+  bottleneck: 0
+  dropout: 0.1
+  batch_norm: false
+  outputs: bounded
+loss:
+  box: giou
+  confidence: focal
+  classes: cross_entropy
+  box_weight: 2.0
+  object_weight: 2.0
+  no_object_weight: 2.0
+  class_weight: 0.7
+  neighbours: 8
+  per: cell
+augment:
+  scale: 0.25
+  shift: 0.1
+  flip: 0.5
+  flip_vertical: 0.0
+  saturation: 1.3
+  exposure: 1.3
+  hue: 0.0
+  min_visible: 0.25
+train:
+  weights: null
+  epochs: 6.0
+  time: null
+  batch: 2
+  accumulate: 1
+  optimizer: muon
+  lr: 0.01
+  backbone_lr: 0.1
+  momentum: 0.9
+  weight_decay: 0.05
+  clip: 10.0
+  warmup: 0.05
+  schedule: linear
+  average: 0.9
+  freeze: 1
+  cache: false
+  cache_dir: null
+  val_every: 1
+  patience: 0
+  save_every: 300.0
+  workers: 0
+  tensorboard: false
+  seed: 0
