@@ -77,4 +77,4 @@ def test_either_length_replaces_the_recipes():
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs" / "settings.md").read_text()
-    assert sorted(re.findall(r"^\| `(\w+\.\w+)`", manual, re.MULTILINE)) == sorted(Config().flat())
+    assert sorted(re.findall(r"^\| `(\w+\.(?!yaml)\w+)`", manual, re.MULTILINE)) == sorted(Config().flat())

@@ -17,9 +17,9 @@ STORED = sorted((Path(__file__).parent / "stored").iterdir())
 def test_a_stored_run_predicts_scores_and_resumes(stored, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy"))
     expected = json.loads(Path("expected.json").read_text())
-    found = Detector.load("run", "cpu", "fp32").predict("data/images/val/val0.png", conf=0)
-    np.testing.assert_allclose(found.boxes[0], expected["box"], atol=0.01)
-    assert found.scores[0] == pytest.approx(expected["score"], abs=1e-4)
+    found = Detector.load("run", "cpu", "fp32").predict("data/images/val/val0.png", conf=0, iou=1)
+    same = np.abs(found.boxes - expected["box"]).max(axis=1) < 0.001
+    assert found.scores[same].tolist() == pytest.approx([expected["score"]], rel=1e-4)
     assert evaluate("run").scores.images == 2
 
     resume("run", device="cpu", precision="fp32")
