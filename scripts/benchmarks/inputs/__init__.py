@@ -1,0 +1,1 @@
+"""Makers of data and models. They run in workers, and return plain values."""
