@@ -5,7 +5,7 @@ from PIL import Image
 
 from yolov1_cli import Detector, YoloError, load_dataset
 from yolov1_cli.boxes import iou
-from yolov1_cli.detector import detections_in
+from yolov1_cli.detector import detections_in, select
 from yolov1_cli.devices import Runtime
 from yolov1_cli.grid import Grid
 
@@ -29,6 +29,13 @@ def test_nms_runs_before_clipping_and_scoring_keeps_every_class():
     np.testing.assert_allclose(best.boxes, [[0, 0, 200, 100]] * 2, atol=1e-3)
     assert (best.labels.tolist(), every.labels.tolist()) == ([1, 1], [1, 1, 0, 0])
     assert every.scores.tolist() == pytest.approx([0.45, 0.4, 0.225, 0.2])
+
+
+def test_select_takes_and_gives_tensors_of_any_precision():
+    boxes = torch.tensor([[0, 0, 1, 1], [0, 0, 1, 0.75], [2, 2, 3, 3]], dtype=torch.bfloat16)
+    scores = torch.tensor([[0.5, 0], [0.75, 0], [0, 0.25]], dtype=torch.bfloat16)
+    kept, values, labels = select(boxes, scores, 0.1, 0.5, False)
+    assert kept.equal(boxes[1:]) and (values.tolist(), labels.tolist()) == ([0.75, 0.25], [0, 1])
 
 
 @pytest.mark.parametrize(("flags", "precision"), [({"avx2": True}, "fp32"), ({"avx512_bf16": True}, "bf16")])

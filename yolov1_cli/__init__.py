@@ -14,6 +14,7 @@ _HOMES = {
     "Detections": "boxes",
     "Detector": "detector",
     "evaluate": "evaluation",
+    "export": "exporting",
     "train": "training",
     "resume": "training",
     "YOLOV1Config": "lucid",

@@ -58,7 +58,7 @@ def evaluate(
     if out:
         check_vacant(Path(out), force)
     path = Path(detections) if detections else runs.find_weights(weights)
-    run = path.parent if not detections and (path.parent / runs.CONFIG).is_file() else None
+    run = None if detections else runs.run_of(path)
     dataset, split, samples = _choose_samples(run, config, Path(data) if data else None, split, progress)
     settings: dict[str, Any] = {"data": str(dataset.source), "split": split}
     writes = True
@@ -66,15 +66,15 @@ def evaluate(
         found = metrics.read_detections(path, dataset, split, samples)
         settings["detections"] = str(path)
     else:
-        from yolov1_cli.detector import Detector
+        from yolov1_cli.detector import Detector, is_onnx
         from yolov1_cli.group import joined
 
         require_images(samples)
-        with joined(device, precision) as (group, runtime):
-            detector = Detector.load(path, str(runtime.device), runtime.precision)
+        with joined(device or ("cpu" if is_onnx(path) else None), precision) as (group, runtime):
+            detector = Detector.load(path, str(runtime.device), precision)
             found, writes = _run_model(detector, path, dataset, samples, group, progress), group.first
         settings |= {"weights": str(path), "conf": SCORING_CONF, "iou": SCORING_IOU}
-        settings |= {"device": str(runtime.device), "precision": runtime.precision}
+        settings |= {"device": detector.device, "precision": detector.precision}
     scores = metrics.score(samples, found, dataset.classes)
     result = Evaluation(scores, settings, metrics.verify(dataset, split, samples, found, scores) if verify else None)
     if out and writes:

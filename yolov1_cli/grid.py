@@ -115,6 +115,11 @@ class Grid:
         classes = cells.classes[..., None, :].expand(-1, -1, -1, self.boxes, -1)
         return self.corners(cells.coordinates).flatten(1, 3), cells.confidence.flatten(1), classes.flatten(1, 3)
 
+    def scored_boxes(self, output: "Tensor") -> tuple["Tensor", "Tensor"]:
+        """An output to corners (N, S*S*B, 4) and scores (N, S*S*B, C), which are confidence times class value."""
+        corners, confidence, classes = self.decode(output)
+        return corners, confidence[..., None] * classes
+
     def prior(self) -> np.ndarray:
         """(5B + C,) biases for an untrained head: centred boxes of different sizes, and no objects anywhere."""
         groups = np.zeros((self.boxes, 5), np.float32)

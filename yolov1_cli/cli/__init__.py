@@ -6,6 +6,7 @@ from yolov1_cli.cli.check import check
 from yolov1_cli.cli.console import reporting
 from yolov1_cli.cli.convert import convert_annotations
 from yolov1_cli.cli.eval import evaluate
+from yolov1_cli.cli.export import export
 from yolov1_cli.cli.predict import predict
 from yolov1_cli.cli.train import train
 
@@ -22,6 +23,7 @@ app.command("eval")(evaluate)
 app.command("predict")(predict)
 app.command("convert-annotations")(convert_annotations)
 app.command("check")(check)
+app.command("export")(export)
 
 
 def main() -> None:

@@ -4,31 +4,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch.overrides import TorchFunctionMode
 
-from yolov1_cli.config import ModelConfig
 from yolov1_cli.errors import YoloError, log
 from yolov1_cli.files import atomic_file
+from yolov1_cli.model.card import FORMAT, KEY, Card, parse_card
 from yolov1_cli.model.network import Network
-
-FORMAT = 1
-_KEY = "yolov1"
-
-
-class _Versioned(BaseModel):
-    format: int
-
-
-class Card(_Versioned):
-    """The metadata of a weights file."""
-
-    model: ModelConfig
-    classes: list[str] = Field(min_length=1)
-    mean: tuple[float, float, float]  # of RGB values from 0 to 1, after stretching to model.input_size
-    std: tuple[float, float, float]
-    threshold: float  # the default for `predict`
 
 
 def save_weights(network: Network, path: Path, threshold: float) -> None:
@@ -42,7 +25,7 @@ def save_weights(network: Network, path: Path, threshold: float) -> None:
     )
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
     with atomic_file(path) as scratch:
-        scratch.write_bytes(save(tensors, {_KEY: card.model_dump_json()}))
+        scratch.write_bytes(save(tensors, {KEY: card.model_dump_json()}))
 
 
 def _open(path: Path) -> Any:
@@ -56,31 +39,35 @@ def _open(path: Path) -> Any:
 
 
 def read_card(path: Path) -> Card:
-    document = (_open(path).metadata() or {}).get(_KEY, "")
-    try:
-        if (version := _Versioned.model_validate_json(document).format) > FORMAT:
-            raise YoloError(f"{path}: has format {version}, from a later release. Upgrade yolov1 to open it.")
-        card = Card.model_validate_json(document)
-        if card.model.is_complete:
-            return card
-    except ValidationError:
-        pass
-    raise YoloError(f"{path}: is not a yolov1 weights file. Give one that `yolov1 train` wrote.")
+    return parse_card(_open(path).metadata() or {}, path, "train")
 
 
 def _read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    """Copies, since the file may be overwritten. NumPy makes them: it asks for huge pages, which fill far sooner."""
     file = _open(path)
-    return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    mapped = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    widened = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in mapped.items()}
+    return {name: torch.from_numpy(tensor.numpy().copy()) for name, tensor in widened.items()}
+
+
+class _Uninitialised(TorchFunctionMode):
+    """Skips in-place writes to parameters. Unlike the meta device, it still fills the buffers that no file holds."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        writes = func.__name__.endswith("_") and not func.__name__.endswith(("__", "grad_"))
+        return target if writes and isinstance(target, torch.nn.Parameter) else func(*args, **kwargs)
 
 
 def load_weights(path: Path) -> tuple[Network, Card]:
     """The network of a weights file, on the CPU and in evaluation mode. Needs no network connection."""
     card = read_card(path)
-    with torch.random.fork_rng(devices=[]):  # the initial values are thrown away: leave the caller's stream alone
+    with torch.random.fork_rng(devices=[]), _Uninitialised():  # leaves the caller's random stream alone
         network = Network(card.model, card.classes)
     network.mean, network.std = torch.tensor(card.mean), torch.tensor(card.std)
     try:
-        network.load_state_dict(_read_tensors(path))
+        network.load_state_dict(_read_tensors(path), assign=True)
     except RuntimeError as error:
         raise YoloError(f"{path}: its tensors do not fit the network that it describes. Copy it again.") from error
     return network.eval(), card
