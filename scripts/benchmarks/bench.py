@@ -13,6 +13,7 @@ from benchmarks.worker import versions
 
 _OURS = ["yolov1", "torch", "numpy", "onnxruntime"]
 _PEERS = [line for line in Path(__file__).with_name("peers.txt").read_text().splitlines() if not line.startswith("#")]
+DISTINCT_PHOTOS = 50  # a larger folder repeats them, so a threshold set on these holds for all of it
 _OFFLINE = {
     "YOLO_OFFLINE": "true",
     "YOLO_AUTOINSTALL": "false",
@@ -80,3 +81,7 @@ class Bench:
     def dataset(self, images: int, classes: int = 80, size: tuple[int, int] | None = None) -> dict[str, str]:
         """Photos of VOC, or stretched to `size`, with random labels."""
         return self.make("inputs.data:dataset", images=images, classes=classes, size=size, voc=self.voc)
+
+    def sample_photos(self) -> str:
+        """A folder with each photo once."""
+        return self.dataset(self.size(DISTINCT_PHOTOS, 4))["images"]

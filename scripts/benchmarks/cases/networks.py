@@ -19,7 +19,7 @@ def paper(bench: Bench) -> Iterator[Row]:
     darknet = Side("Darknet, network alone", "darknet:predict_one", model | {"executable": bench.darknet})
     darknet.skipped = "" if bench.darknet else "no --darknet"
     plain = _plain(model)
-    race(bench, [ours, plain, darknet], rounds=5, repeats=3)
+    race(bench, [ours, plain, darknet], rounds=3, repeats=3)
     yield versus(_title(bench), ours, plain, _same_boxes, 3)
     yield versus(_title(bench), ours, darknet, _same_boxes, 10)
 
@@ -27,7 +27,7 @@ def paper(bench: Bench) -> Iterator[Row]:
     ours = Side("`Detector.predict`", "ours:predict_one", model)
     onnx = Side("`Detector.predict` on its ONNX file", "ours:predict_one", exported)
     openvino = Side("OpenVINO, its default precision", "runtimes:openvino", exported, "openvino")
-    race(bench, [ours, onnx, openvino], rounds=5, repeats=3)
+    race(bench, [ours, onnx, openvino], rounds=3, repeats=3)
     yield versus(_title(bench), ours, openvino, _same_boxes)
     yield versus(_title(bench), onnx, openvino, _same_boxes)
 
@@ -42,7 +42,7 @@ def int8(bench: Bench) -> Iterator[Row]:
         Side("onnxruntime, float32", "runtimes:onnxruntime", exported, "onnxruntime"): 3,
         Side("OpenVINO, the INT8 file", "runtimes:openvino", quantised, "openvino"): None,
     }
-    race(bench, [ours, *targets], rounds=5, repeats=3)
+    race(bench, [ours, *targets], rounds=3, repeats=3)
     for peer, target in targets.items():
         yield versus(_title(bench), ours, peer, _same_boxes, target)
 

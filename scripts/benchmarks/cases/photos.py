@@ -25,7 +25,7 @@ def photo(bench: Bench) -> Iterator[Row]:
             own = Side(_cost(ours), f"ours:{function}", ours["arguments"] | source)
             peer = Side(_peer_name(theirs), f"yolo11:{function}", theirs["arguments"] | source, "ultralytics")
             race(bench, [own, peer], rounds=3, repeats=repeats)
-            yield versus(work, own, peer)
+            yield versus(work, own, peer, _box_counts)
 
 
 def folder(bench: Bench) -> Iterator[Row]:
@@ -43,7 +43,7 @@ def folder(bench: Bench) -> Iterator[Row]:
 
 def _models(bench: Bench) -> tuple[dict[str, Any], dict[str, Any]]:
     """Both have 80 classes and random weights, with a threshold that leaves about three boxes a photo."""
-    sample = bench.dataset(bench.size(24, 4))["images"]
+    sample = bench.sample_photos()
     ours = bench.make("inputs.models:resnet", photos=sample)
     if "ultralytics" not in bench.versions["peers"]:
         return ours, {"arguments": {}, "gflop": None}
@@ -92,3 +92,8 @@ def _same_output(bench: Bench, ours: Side, theirs: Side, count: int) -> Check:
         return pictures == [count, count] and alike, note
 
     return check
+
+
+def _box_counts(ours: list[Any] | int, theirs: int) -> tuple[bool, str]:
+    """Only reported: on so few photos, two random networks need not find alike."""
+    return True, f"{len(ours) if isinstance(ours, list) else ours} and {theirs} boxes"

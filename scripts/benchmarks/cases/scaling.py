@@ -59,7 +59,7 @@ def tenfold(bench: Bench) -> Iterator[Row]:
 
 
 def _small_model(bench: Bench, classes: int) -> dict[str, Any]:
-    photos = bench.dataset(bench.size(24, 4))["images"]
+    photos = bench.sample_photos()
     return bench.make("inputs.models:resnet", photos=photos, backbone="resnet10t", side=64, classes=classes)[
         "arguments"
     ]

@@ -2,13 +2,14 @@
 
 import shutil
 from collections.abc import Iterator
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import yaml
 
+from benchmarks.bench import DISTINCT_PHOTOS
 from yolov1_cli.images import read_image, stretch, write_image
 
 WIDTH, HEIGHT = 500, 375  # the commonest size in VOC
@@ -72,9 +73,9 @@ def voc_labels(images: int, classes: int) -> str:
 def _photos(voc: str | None) -> Iterator[Path]:
     """Without end. A generated one is overwritten by the next."""
     if voc:
-        yield from cycle(sorted(Path(voc, "VOC2007", "JPEGImages").glob("*.jpg")))
+        yield from cycle(sorted(Path(voc, "VOC2007", "JPEGImages").glob("*.jpg"))[:DISTINCT_PHOTOS])
         raise FileNotFoundError(f"{voc} has no photos in VOC2007/JPEGImages")
-    for seed in count():
+    for seed in cycle(range(DISTINCT_PHOTOS)):
         random = np.random.default_rng(seed)
         blotches = stretch(random.integers(256, size=(12, 16, 3), dtype=np.uint8), WIDTH, HEIGHT)
         write_image(path := Path("generated.jpg"), _with_grain(blotches, random))
