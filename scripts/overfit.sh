@@ -8,12 +8,15 @@ scratch=$(mktemp -d)
 data=$scratch/data
 trap 'rm -r "$scratch"' EXIT
 mkdir -p "$data/Annotations" "$data/JPEGImages"
+for list in "$voc"/ImageSets/Main/*_trainval.txt; do
+  basename "$list" _trainval.txt
+done >"$data/classes.txt"
 for id in $(head -4 "$voc/ImageSets/Main/trainval.txt"); do
   cp "$voc/Annotations/$id.xml" "$data/Annotations"
   cp "$voc/JPEGImages/$id.jpg" "$data/JPEGImages"
 done
 # No augmentation or dropout, and a rate that suits random weights and a batch of four.
-yolov1 train --config "$recipe" --data "$data" --epochs 80 --out "$scratch/run" \
+yolov1 train --config "$recipe" --data "$data" --epochs 60 --out "$scratch/run" \
   --set data.train=train --set data.eval=train --set model.dropout=0 --set data.val=none \
   --set augment.scale=0 --set augment.shift=0 --set augment.flip=0 --set augment.saturation=1 --set augment.exposure=1 \
   --set train.batch=4 --set train.lr=0.001 --set train.clip=20 --set train.warmup=0.1 --set train.schedule=linear "$@"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision import ops
 
-from yolov1_cli.boxes import giou, iou, nms
+from yolov1_cli.boxes import giou, iou
 
 
 def random_boxes(seed, count):
@@ -22,19 +22,3 @@ def test_overlaps_match_torchvision_on_arrays_and_tensors(seed):
 
 def test_empty_boxes_do_not_overlap():
     assert iou(np.zeros(4), np.zeros(4)) == 0
-
-
-@given(st.integers(0, 999), st.integers(0, 40))
-def test_nms_matches_a_plain_loop_with_negative_corners(seed, count):
-    random = np.random.default_rng(seed)
-    boxes, scores, labels = random_boxes(seed, count), random.random(count), random.integers(3, size=count)
-    overlaps, kept = ops.box_iou(boxes, boxes), []
-    for index in np.argsort(-scores):
-        if not any(labels[index] == labels[other] and overlaps[index, other] > 0.3 for other in kept):
-            kept.append(index)
-    assert nms(boxes, torch.from_numpy(scores), torch.from_numpy(labels), 0.3).tolist() == kept
-
-
-def test_nms_keeps_an_overlap_equal_to_the_threshold():
-    boxes = torch.tensor([[0.0, 0, 2, 1], [0, 0, 1, 1]])
-    assert nms(boxes, torch.tensor([0.9, 0.8]), torch.zeros(2, dtype=torch.long), 0.5).tolist() == [0, 1]

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision import ops
 
-from yolov1_cli.selection import nms, survivors
+from yolov1_cli.boxes import nms
+from yolov1_cli.selection import survivors
 
 
 @given(st.integers(0, 999), st.integers(0, 40), st.sampled_from([0, 0.3, 0.5, 1]), st.booleans())

@@ -57,13 +57,18 @@ def giou(a: Array, b: Array) -> Array:
     return iou(a, b) - 1 + union / (width * height).clip(min=_TINY)
 
 
-def nms(boxes: "Tensor", scores: "Tensor", labels: "Tensor", threshold: float) -> "Tensor":
-    """Greedy suppression within each class at IoU strictly above `threshold`. Returns the survivors, best first."""
-    from torchvision.ops import nms as suppress
+def nms(boxes: np.ndarray, labels: np.ndarray, threshold: float) -> np.ndarray:
+    """Greedy suppression within each class at IoU strictly above `threshold`.
 
-    if len(boxes) == 0:
-        return labels.new_empty(0)
-    # Each class is moved to a region of its own. Doubles keep that exact, and the span allows negative corners.
-    boxes = boxes.double()
-    span = boxes.max() - boxes.min() + 1
-    return suppress(boxes + labels[:, None] * span, scores.double(), threshold)
+    The (K, 4) corners come best first. Returns the indices of the survivors, in order.
+    """
+    import cv2  # torchvision's kernel would add a second to every start
+
+    rectangles = boxes.astype(np.float64)
+    rectangles[:, 2:] -= rectangles[:, :2]
+    ranks = np.arange(len(boxes), 0, -1, dtype=np.float32)
+    kept = np.zeros(len(boxes), bool)
+    for label in np.flatnonzero(np.bincount(labels)):
+        members = np.flatnonzero(labels == label)
+        kept[members[cv2.dnn.NMSBoxes(rectangles[members], ranks[members], 0, threshold)]] = True  # type: ignore[arg-type]
+    return np.flatnonzero(kept)

@@ -16,7 +16,7 @@ from yolov1_cli.data.examples import Inputs, Source
 from yolov1_cli.data.prefetch import prefetched
 from yolov1_cli.data.splits import HOLDOUT, NONE, default_scoring_split, open_dataset, sample_names, skip_unlabelled
 from yolov1_cli.errors import Progress, Tick, YoloError, log, no_progress
-from yolov1_cli.files import check_vacant, output_folder, read_bytes, write_text
+from yolov1_cli.files import check_vacant, output_folder, write_text
 
 if TYPE_CHECKING:
     from yolov1_cli.detector import Detector
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 SCORING_CONF = 0.001
 SCORING_IOU = 0.5
-_MAX_LIST_BYTES = 2**30
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,11 +114,7 @@ def _choose_samples(
 
 def _validated_on(run: Path, dataset: Dataset) -> list[Sample]:
     """By the run's own list: cutting the hold-out again from data that has grown would let training images in."""
-    path = run / runs.VALIDATION
-    try:
-        wanted = set(json.loads(read_bytes(path, _MAX_LIST_BYTES)))
-    except (ValueError, TypeError) as error:
-        raise YoloError(f"{path}: is damaged. Name the data with --data and --split.") from error
+    wanted = runs.validation_names(run)
     everything = [sample for samples in dataset.splits.values() for sample in samples]
     by_name = {name: sample for name, sample in zip(sample_names(dataset, everything), everything) if name in wanted}
     if missing := sorted(wanted - by_name.keys()):

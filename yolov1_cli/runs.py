@@ -1,9 +1,10 @@
 """The files of a run folder, and finding the run or weights that a user means."""
 
+import json
 from pathlib import Path
 
 from yolov1_cli.errors import YoloError, log
-from yolov1_cli.files import numbered_folders
+from yolov1_cli.files import numbered_folders, read_bytes
 
 CONFIG = "config.yaml"
 METRICS = "metrics.jsonl"
@@ -11,6 +12,7 @@ BEST = "best.safetensors"
 LAST = "last.safetensors"
 STATE = "state.pt"
 VALIDATION = "validation.json"
+_MAX_LIST_BYTES = 2**30
 
 
 def find_weights(weights: str | Path | None = None) -> Path:
@@ -38,6 +40,14 @@ def _weights_in(run: Path) -> Path | None:
 def run_of(weights: Path) -> Path | None:
     """The run folder that a weights file lies in, if it does. A config.yaml alone may be anybody's."""
     return weights.parent if all((weights.parent / name).is_file() for name in (CONFIG, VALIDATION)) else None
+
+
+def validation_names(run: Path) -> set[str]:
+    """The images that a run validated on, by their paths from the dataset's folder."""
+    try:
+        return set(json.loads(read_bytes(run / VALIDATION, _MAX_LIST_BYTES)))
+    except (ValueError, TypeError) as error:
+        raise YoloError(f"{run / VALIDATION}: is damaged. Restore it, or delete it and add --data.") from error
 
 
 def find_run(run: str | Path | None = None) -> Path:

@@ -1,29 +1,12 @@
-"""From a network's scored boxes to detections: the threshold and the one NMS. It needs no torch."""
+"""From a network's scored boxes to detections: the threshold, NMS and clipping. It needs no torch."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from yolov1_cli.boxes import Detections, area
+from yolov1_cli.boxes import Detections, area, nms
 
 _CANDIDATES = 3000
-
-
-def nms(boxes: np.ndarray, labels: np.ndarray, threshold: float) -> np.ndarray:
-    """Greedy suppression within each class at IoU strictly above `threshold`.
-
-    The (K, 4) corners come best first. Returns the indices of the survivors, in order.
-    """
-    import cv2  # torchvision's kernel would add a second to every start
-
-    rectangles = boxes.astype(np.float64)
-    rectangles[:, 2:] -= rectangles[:, :2]
-    ranks = np.arange(len(boxes), 0, -1, dtype=np.float32)
-    kept = np.zeros(len(boxes), bool)
-    for label in np.flatnonzero(np.bincount(labels)):
-        members = np.flatnonzero(labels == label)
-        kept[members[cv2.dnn.NMSBoxes(rectangles[members], ranks[members], 0, threshold)]] = True  # type: ignore[arg-type]
-    return np.flatnonzero(kept)
 
 
 def survivors(boxes: np.ndarray, scores: np.ndarray, conf: float, iou: float, every_class: bool) -> Detections:

@@ -1,5 +1,8 @@
 """The command line: the only layer that prints or exits. Commands import their heavy modules when they run."""
 
+import atexit
+import gc
+
 import typer
 
 from yolov1_cli.cli.check import check
@@ -27,5 +30,8 @@ app.command("export")(export)
 
 
 def main() -> None:
+    # Importing torch makes a million lasting objects. Collecting among them, on the way and at exit, costs a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with reporting():
         app(prog_name="yolov1")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from yolov1_cli import runs
 from yolov1_cli.annotations import Sample, require_images
@@ -12,10 +11,7 @@ from yolov1_cli.config import DataConfig, load_config
 from yolov1_cli.data.examples import Source
 from yolov1_cli.data.splits import open_dataset, sample_names
 from yolov1_cli.errors import Progress, YoloError, log
-from yolov1_cli.files import read_bytes
 from yolov1_cli.images import stretch
-
-_MAX_LIST_BYTES = 2**30
 
 
 def training_images(weights: Path, data: Path | None, progress: Progress) -> list[Sample]:
@@ -32,7 +28,7 @@ def training_images(weights: Path, data: Path | None, progress: Progress) -> lis
     dataset = open_dataset(settings, progress)
     split = settings.train or next((name for name in ("train", "trainval") if name in dataset.splits), None)
     samples = dataset.split(split) if split else []
-    held_out = _validation_names(run / runs.VALIDATION) if run else set()
+    held_out = runs.validation_names(run) if run else set()
     samples = [sample for sample, name in zip(samples, sample_names(dataset, samples)) if name not in held_out]
     if not samples:
         raise YoloError(
@@ -41,13 +37,6 @@ def training_images(weights: Path, data: Path | None, progress: Progress) -> lis
         )
     require_images(samples)
     return [samples[index] for index in np.random.default_rng(0).permutation(len(samples))]
-
-
-def _validation_names(path: Path) -> set[str]:
-    try:
-        return TypeAdapter(set[str]).validate_json(read_bytes(path, _MAX_LIST_BYTES))
-    except ValidationError as error:
-        raise YoloError(f"{path}: is damaged. Restore it, or copy the weights elsewhere and add --data.") from error
 
 
 def read_pictures(samples: list[Sample], size: int) -> Iterator[np.ndarray]:

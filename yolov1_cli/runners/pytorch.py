@@ -42,10 +42,8 @@ def _cast_weights(network: Network, dtype: torch.dtype) -> None:
             module.to(dtype)
 
 
-def _has_onednn(dtype: torch.dtype) -> bool:
-    if not (torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")):
-        return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+def _has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def _packed(conv: nn.Conv2d) -> Callable[[Tensor], Tensor]:
@@ -62,7 +60,7 @@ def _packed(conv: nn.Conv2d) -> Callable[[Tensor], Tensor]:
 
     def forward(x: Tensor) -> Tensor:
         packed = weight_for(x.shape)
-        return torch.ops.mkldnn._convolution_pointwise(x.to(weight.dtype), packed, bias, *geometry, "none", [], "")
+        return torch.ops.mkldnn._convolution_pointwise(x, packed, bias, *geometry, "none", [], "")
 
     return forward
 
@@ -86,7 +84,7 @@ class TorchRunner:
                 unfuse_attention(network)
             _cast_weights(network, dtype)
             network.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if on_cpu and _has_onednn(dtype):
+        if on_cpu and dtype == torch.float32 and _has_onednn():
             _pack_convs(network)
         self._model = EndToEnd(network)
 
