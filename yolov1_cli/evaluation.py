@@ -13,8 +13,9 @@ from yolov1_cli.annotations import Dataset, Sample, require_images
 from yolov1_cli.boxes import Detections
 from yolov1_cli.config import DataConfig, load_config
 from yolov1_cli.data.examples import Inputs, Source
+from yolov1_cli.data.fingerprints import fingerprint
 from yolov1_cli.data.prefetch import prefetched
-from yolov1_cli.data.splits import HOLDOUT, NONE, default_scoring_split, open_dataset, sample_names, skip_unlabelled
+from yolov1_cli.data.splits import HOLDOUT, default_scoring_split, open_dataset, sample_names, skip_unlabelled
 from yolov1_cli.errors import Progress, Tick, YoloError, log, no_progress
 from yolov1_cli.files import check_vacant, output_folder, write_text
 
@@ -97,24 +98,23 @@ def _choose_samples(
         raise YoloError("no dataset is given, and there is no run to take one from. Add --data PATH.")
     settings = (trained if is_own and not config else recipe).replace(path=given or trained.path)
     dataset = open_dataset(settings, progress)
-    # Data given by name is scored as it is; a hold-out belongs to its run.
-    split = split or settings.eval or (None if given else trained.val)
-    if run and is_own and (split == HOLDOUT or (split == trained.val and split != NONE and not given)):
-        return dataset, split or HOLDOUT, _validated_on(run, dataset)
-    if split in (None, NONE):
-        split = default_scoring_split(dataset, avoiding=trained.train if is_own else None)
-    assert split
+    record = runs.read_images(run)
+    if split == HOLDOUT and trained.val != HOLDOUT:
+        raise YoloError("--split holdout: these weights lie in no run that cut a hold-out. Name a split of the data.")
+    # Data given by name is scored as it is; the validation images belong to the run.
+    if split == HOLDOUT or (record.validation and not (split or settings.eval or given)):
+        return dataset, str(trained.val), _validated_on(set(record.validation), dataset)
+    split = split or settings.eval or default_scoring_split(dataset, avoiding=trained.train if is_own else None)
     samples = skip_unlabelled(dataset.split(split), settings)
     if not samples:
         raise YoloError(f"{dataset.source}: {split} has no images. Choose another with --split.")
-    if is_own and trained.train and not set(samples).isdisjoint(dataset.split(trained.train)):
-        log.warning(f"{split} holds images that this run trained on, so its score is too high")
+    if (seen := record.seen) and (count := sum(fingerprint(sample.path) in seen for sample in samples)):
+        log.warning(f"these weights trained on {count} of the {len(samples)} images of {split}: the score is too high")
     return dataset, split, samples
 
 
-def _validated_on(run: Path, dataset: Dataset) -> list[Sample]:
+def _validated_on(wanted: set[str], dataset: Dataset) -> list[Sample]:
     """By the run's own list: cutting the hold-out again from data that has grown would let training images in."""
-    wanted = runs.validation_names(run)
     everything = [sample for samples in dataset.splits.values() for sample in samples]
     by_name = {name: sample for name, sample in zip(sample_names(dataset, everything), everything) if name in wanted}
     if missing := sorted(wanted - by_name.keys()):

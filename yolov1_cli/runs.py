@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 from yolov1_cli.errors import YoloError, log
 from yolov1_cli.files import numbered_folders, read_bytes
@@ -11,7 +12,7 @@ METRICS = "metrics.jsonl"
 BEST = "best.safetensors"
 LAST = "last.safetensors"
 STATE = "state.pt"
-VALIDATION = "validation.json"
+IMAGES = "images.json"
 _MAX_LIST_BYTES = 2**30
 
 
@@ -39,15 +40,29 @@ def _weights_in(run: Path) -> Path | None:
 
 def run_of(weights: Path) -> Path | None:
     """The run folder that a weights file lies in, if it does. A config.yaml alone may be anybody's."""
-    return weights.parent if all((weights.parent / name).is_file() for name in (CONFIG, VALIDATION)) else None
+    return weights.parent if all((weights.parent / name).is_file() for name in (CONFIG, IMAGES)) else None
 
 
-def validation_names(run: Path) -> set[str]:
-    """The images that a run validated on, by their paths from the dataset's folder."""
+class RunImages(NamedTuple):
+    """The content of images.json."""
+
+    validation: list[str]  # paths from the dataset's folder
+    trained: list[str]  # fingerprints
+    inherited: list[str]  # fingerprints of what the weights had been trained on before this run
+
+    @property
+    def seen(self) -> set[str]:
+        return {*self.trained, *self.inherited}
+
+
+def read_images(run: Path | None) -> RunImages:
+    """What a run validated and trained on; nothing, if there is no run."""
+    if run is None:
+        return RunImages([], [], [])
     try:
-        return set(json.loads(read_bytes(run / VALIDATION, _MAX_LIST_BYTES)))
+        return RunImages(**json.loads(read_bytes(run / IMAGES, _MAX_LIST_BYTES)))
     except (ValueError, TypeError) as error:
-        raise YoloError(f"{run / VALIDATION}: is damaged. Restore it, or delete it and add --data.") from error
+        raise YoloError(f"{run / IMAGES}: is damaged. Restore it, or use the weights from another folder.") from error
 
 
 def find_run(run: str | Path | None = None) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import tiny
 
-from yolov1_cli import convert_annotations
+from yolov1_cli import convert_annotations, load_dataset
 
 
 def test_train_then_bare_eval_and_predict(cli, data):
@@ -34,9 +34,24 @@ def test_eval_scores_the_recorded_holdout_even_after_the_data_grows(cli, tmp_pat
     tiny.write_dataset(data, (("train", 40),))
     assert (before["images"], before["split"]) == (2, "holdout")
     assert json.loads(cli("eval", "--json").out) == before
-    whole = cli("eval", "--data", data, "--json")
+    whole = cli("eval", "--data", shutil.copytree(data, "copy"), "--json")
     assert json.loads(whole.out)["images"] == 40
-    assert "trained on" in whole.err
+    assert "trained on 18 of the 40" in whole.err
+
+
+def test_a_named_split_is_scored_as_it_is_now(cli, data):
+    cli("train", *tiny.arguments(data), "--epochs", 1)
+    tiny.write_dataset(data, (("train", 14), ("val", 8)))
+    assert [scores(cli, *more)["images"] for more in ([], ["--split", "val"])] == [5, 8]
+    assert cli("eval", "--split", "holdout").code == 1
+
+
+def test_our_own_output_is_not_part_of_the_dataset_that_it_lies_in(cli, data, trained):
+    (data / "data.yaml").unlink()
+    cli("predict", data / "images", "--weights", trained, "--format", "yolo", "--out", data / "runs/predict/1")
+    dataset = load_dataset(data)
+    assert {name: len(samples) for name, samples in dataset.splits.items()} == {"train": 14, "val": 5}
+    assert [warning.kind for warning in dataset.warnings] == ["no class names"]
 
 
 def scores(cli, *arguments):

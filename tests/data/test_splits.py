@@ -44,6 +44,12 @@ def test_a_val_split_that_is_the_training_split_gives_way_to_a_holdout(data):
     assert len(names(chosen.train) | names(chosen.val)) == len(chosen.train) + len(chosen.val) == 14
 
 
+def test_a_val_split_with_no_objects_gives_way_to_a_holdout(data):
+    for label in (data / "labels/val").iterdir():
+        label.write_text("")
+    assert split(data).config.val == "holdout"
+
+
 def test_many_unlabelled_images_need_a_decision(data):
     for index in range(2):
         (data / f"labels/train/train{index}.txt").unlink()

@@ -130,7 +130,7 @@ def test_calibration_never_sees_val_test_or_the_hold_out(run, data, tmp_path):
 
     assert names(run / "best.safetensors") == {f"train{index}" for index in range(48)}
     shutil.copy(run / "config.yaml", tmp_path)
-    (tmp_path / "validation.json").write_text('["images/train/train0.png"]')
+    (tmp_path / "images.json").write_text('{"validation": ["images/train/train0.png"], "trained": [], "inherited": []}')
     assert names(tmp_path / "best.safetensors", data) == {f"train{index}" for index in range(1, 14)}
     with pytest.raises(YoloError, match="no training images"):
         names(run / "best.safetensors", tiny.write_dataset(tmp_path / "other", (("val", 2), ("test", 2))))

@@ -16,7 +16,7 @@ def planned(boxes, overrides=None):
     samples = [Sample(Path("a.jpg"), 640, 640, np.array(boxes, float), labels, flags, flags)] * 50
     dataset = Dataset(Path("data"), "voc", ["big", "small"], {"train": samples})
     config = load_config(None, overrides)
-    return plan(config, Splits(dataset, samples, [], config.data), Runtime.choose("cpu"), processes=1)
+    return plan(config, Splits(dataset, samples, [], config.data, {}), Runtime.choose("cpu"), processes=1)
 
 
 def test_large_objects_get_a_frozen_transformer():

@@ -80,7 +80,8 @@ def test_a_signal_to_every_process_saves_and_prints_the_command(number, status, 
 def test_a_kill_before_the_first_save_resumes_from_the_start(data, tmp_path):
     whole = train(tiny.config(data), tmp_path / "whole").run
     (tmp_path / "run").mkdir()
-    shutil.copy(whole / "config.yaml", tmp_path / "run")
+    for name in "config.yaml", "images.json":
+        shutil.copy(whole / name, tmp_path / "run")
     tiny.assert_same_result(resume(tmp_path / "run").run, whole)
 
 
@@ -93,6 +94,13 @@ def test_a_finished_run_stays_as_it_is_until_it_is_lengthened(data, tmp_path):
     assert (run / "last.safetensors").read_bytes() == before
     assert resume(run, {"train.epochs": 5}).epochs == 5
     assert [row["epoch"] for row in tiny.rows(run)] == [1, 2, 3, 4, 5]
+
+
+def test_a_total_that_is_already_spent_is_refused(stopped):
+    for length in {"train.epochs": 1}, {"train.time": 0.001}:
+        with pytest.raises(YoloError, match="give the total"):
+            resume(stopped, length)
+    assert resume(stopped).epochs == 3
 
 
 def test_changed_settings_are_named(stopped):

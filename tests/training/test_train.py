@@ -8,7 +8,7 @@ import tiny
 import torch
 from safetensors.torch import load_file
 
-from yolov1_cli import Detector, YoloError, convert_annotations, evaluate, load_config, train
+from yolov1_cli import Detector, YoloError, convert_annotations, evaluate, load_config, resume, train
 from yolov1_cli.config import TrainConfig
 from yolov1_cli.model.pretrained import TimmBackbone
 from yolov1_cli.training import clock, trainer
@@ -23,7 +23,7 @@ def test_it_learns_and_leaves_a_whole_run_folder(trained):
         "best.safetensors",
         "last.safetensors",
         "state.pt",
-        "validation.json",
+        "images.json",
     }
     history = tiny.rows(trained)
     assert [row["epoch"] for row in history] == list(range(1, 15))
@@ -79,6 +79,8 @@ def test_best_is_kept_and_patience_ends_the_run(data, tmp_path, monkeypatch):
     result = train(tiny.config(data, train_epochs=50, train_patience=2), tmp_path / "run")
     assert (result.epochs, result.map["voc12"]) == (4, 0.9)
     assert result.weights.read_bytes() != (result.run / "last.safetensors").read_bytes()
+    monkeypatch.undo()
+    assert resume(result.run, {"train.patience": 3}).epochs > 4
 
 
 @pytest.mark.parametrize("freeze", [0, "all"])
@@ -146,6 +148,18 @@ def test_fine_tuning_onto_other_classes(trained, tmp_path):
     assert evaluate(result.weights).scores.classes["red"]["voc12"] > 0.5
 
 
+def test_fine_tuning_never_validates_on_what_the_weights_have_learnt(tmp_path):
+    data = tiny.write_dataset(tmp_path / "data", (("train", 20),))
+    first = train(tiny.config(data, train_epochs=1), tmp_path / "first").run
+    tiny.write_dataset(data, (("train", 30),))
+    second = train(tiny.config(data, train_epochs=1, train_seed=1, train_weights=first), tmp_path / "second").run
+    held, held_again = (set(json.loads((run / "images.json").read_text())["validation"]) for run in (first, second))
+    assert len(held_again) == 3
+    assert held_again <= held | {f"images/train/train{index}.png" for index in range(20, 30)}
+    shutil.rmtree(first)
+    assert resume(second, {"train.epochs": 2}).epochs == 2
+
+
 def test_an_image_that_does_not_decode_is_named_and_counted(cli, data):
     broken = data / "images/train/train3.png"
     broken.write_bytes(broken.read_bytes()[:200])
@@ -170,6 +184,9 @@ def test_a_run_is_not_overwritten_without_force(data, trained, tmp_path):
         train(tiny.config(data), run)
     with pytest.raises(YoloError, match="would be overwritten"):
         train(tiny.config(data, train_weights=run), run, force=True)
+    with pytest.raises(YoloError, match="cannot be written"):
+        train(tiny.config(data, train_freeze="all", train_cache_dir=data / "data.yaml"), run, force=True)
+    assert len(tiny.rows(run)) == 14
     train(tiny.config(data, train_epochs=1), run, force=True)
     assert len(tiny.rows(run)) == 1
 

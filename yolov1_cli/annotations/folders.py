@@ -114,7 +114,8 @@ class Disk:
             raise YoloError(f"{folder}: is past the limit of {MAX_FOLDER_DEPTH} nested folders. Flatten the dataset.")
         files = self.files(folder)
         for child in self.folders(folder):
-            files += self._walk(child, (*above, real))
+            if not (folder.parent.name == "runs" and child.name.isdecimal()):  # our own output, such as drawn pictures
+                files += self._walk(child, (*above, real))
         return files
 
     def _list(self, folder: Path) -> _Listing:

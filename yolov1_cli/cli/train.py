@@ -41,6 +41,8 @@ def train(
         raise typer.BadParameter(f"a folder on its own goes with --resume. For a dataset, use --data {run}.")
     if resume and (config or weights or out or download or force):
         raise typer.BadParameter("--resume goes on in the run's own folder, with its own config and weights.")
+    if config and out and config.is_file() and config.resolve() == (out / "config.yaml").resolve():
+        raise typer.BadParameter(f"--out {out} would overwrite --config {config}. Choose another folder.")
     flags = {"data.path": data, "train.epochs": epochs, "train.time": budget, "train.weights": weights}
     overrides = _parse(settings or []) | {key: value for key, value in flags.items() if value is not None}
 

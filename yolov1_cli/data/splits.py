@@ -1,14 +1,14 @@
 """Which images are trained on, validated on and scored."""
 
-import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from yolov1_cli.annotations import Dataset, Sample, cut_splits, load_dataset, require_images, summarise
 from yolov1_cli.config import DataConfig
+from yolov1_cli.data.fingerprints import fingerprint
 from yolov1_cli.errors import Progress, YoloError, log, no_progress
 
 HOLDOUT, NONE = "holdout", "none"
@@ -60,33 +60,61 @@ class Splits:
     train: list[Sample]
     val: list[Sample]  # empty when there is no validation
     config: DataConfig  # with the path made absolute and the splits named
+    fingerprints: dict[Path, str]
 
 
-def training_splits(dataset: Dataset, config: DataConfig, seed: int) -> Splits:
-    """What to train and validate on. No validation image is a training image, or a copy of one."""
+def training_splits(dataset: Dataset, config: DataConfig, seed: int, inherited: Set[str] = frozenset()) -> Splits:
+    """What to train and validate on.
+
+    No validation image is a training image, a copy of one, or among the `inherited` fingerprints, which are of the
+    images that the starting weights have learnt.
+    """
     train_name = config.train or _first_of(dataset, ("train", "trainval"), "data.train")
     train = _labelled(dataset, dataset.split(train_name), config, train_name)
     require_images(train)
     val_name = config.val or _default_validation(dataset, train_name)
-    if "test" in val_name.lower().replace("/", "+").split("+"):
-        raise YoloError(
-            f"data.val: {val_name} is for final scores, not for choosing weights. Use val, holdout or none."
-        )
+    if _is_test(val_name):
+        raise YoloError(f"data.val: {val_name} is for final scores, not for choosing weights. Use val or holdout.")
+    if _is_test(train_name):
+        log.warning(f"{dataset.source}: training on {train_name}, so that split can no longer give a fair score")
+    known = cache(fingerprint)
     val: list[Sample] = []
     if val_name not in (HOLDOUT, NONE):
         listed = skip_unlabelled(dataset.split(val_name), config)
         require_images(listed)
-        val = _without_copies(listed, train, val_name)
-        if not val:
-            log.warning(f"{dataset.source}: {val_name} has no image of its own, so a hold-out is cut in its place")
+        if not (val := _unseen(listed, train, inherited, known, val_name)):
+            log.warning(f"{dataset.source}: {val_name} has no labelled image of its own, so a hold-out takes its place")
             val_name = HOLDOUT
-    if val_name == HOLDOUT and len(train) > 1:
-        parts = cut_splits(train, {"train": 1 - config.holdout, "val": config.holdout}, seed)
-        train, val = parts["train"], _without_copies(parts["val"], parts["train"], "the hold-out")
+    if val_name == HOLDOUT and len(fresh := [sample for sample in train if known(sample.path) not in inherited]) > 1:
+        share = min(config.holdout * len(train) / len(fresh), max(config.holdout, 0.5))
+        held = cut_splits(fresh, {"train": 1 - share, "val": share}, seed)["val"]
+        rest = _without(train, held)
+        val = _unseen(held, rest, inherited, known, "the hold-out")
+        train = _without(train, val)
     if not any(sample.trainable.any() for sample in train):
         raise YoloError(f"{dataset.source}: {train_name} has no objects to learn. Check where its label files are.")
     resolved = config.replace(path=dataset.source.absolute(), train=train_name, val=val_name if val else NONE)
-    return Splits(dataset, train, val, resolved)
+    return Splits(dataset, train, val, resolved, {sample.path: known(sample.path) for sample in train + val})
+
+
+def _is_test(name: str) -> bool:
+    return "test" in name.lower().replace("/", "+").split("+")
+
+
+def _without(samples: list[Sample], others: list[Sample]) -> list[Sample]:
+    left_out = set(others)
+    return [sample for sample in samples if sample not in left_out]
+
+
+def _unseen(
+    val: list[Sample], train: list[Sample], inherited: Set[str], known: Callable[[Path], str], name: str
+) -> list[Sample]:
+    """The images of `val` that the weights never learn from; none, if those hold no object to score."""
+    seen = inherited | {known(sample.path) for sample in train}
+    kept = [sample for sample in val if known(sample.path) not in seen]
+    if len(kept) < len(val):
+        log.warning(f"{len(val) - len(kept)} images of {name} are also training images, and are left out of validation")
+    return kept if any(sample.trainable.any() for sample in kept) else []
 
 
 def default_scoring_split(dataset: Dataset, avoiding: str | None = None) -> str:
@@ -124,19 +152,3 @@ def _labelled(dataset: Dataset, samples: list[Sample], config: DataConfig, name:
             )
         log.info(f"{count}, and are {'skipped' if config.unlabelled == 'skip' else 'taken as background'}")
     return skip_unlabelled(samples, config)
-
-
-def _without_copies(val: list[Sample], train: list[Sample], name: str) -> list[Sample]:
-    """Only files of equal size are read."""
-    by_size: dict[int, list[Path]] = {}
-    for sample in train:
-        by_size.setdefault(sample.path.stat().st_size, []).append(sample.path)
-    digest = cache(lambda path: hashlib.sha256(path.read_bytes()).digest())
-    kept = [
-        sample
-        for sample in val
-        if not any(digest(sample.path) == digest(path) for path in by_size.get(sample.path.stat().st_size, ()))
-    ]
-    if len(kept) < len(val):
-        log.warning(f"{len(val) - len(kept)} images of {name} are also training images, and are left out of validation")
-    return kept

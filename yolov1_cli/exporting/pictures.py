@@ -28,7 +28,7 @@ def training_images(weights: Path, data: Path | None, progress: Progress) -> lis
     dataset = open_dataset(settings, progress)
     split = settings.train or next((name for name in ("train", "trainval") if name in dataset.splits), None)
     samples = dataset.split(split) if split else []
-    held_out = runs.validation_names(run) if run else set()
+    held_out = set(runs.read_images(run).validation)
     samples = [sample for sample, name in zip(samples, sample_names(dataset, samples)) if name not in held_out]
     if not samples:
         raise YoloError(

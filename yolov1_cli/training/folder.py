@@ -12,6 +12,8 @@ import torch
 from filelock import FileLock, Timeout
 
 from yolov1_cli import runs
+from yolov1_cli.config import Config
+from yolov1_cli.data.splits import Splits, sample_names
 from yolov1_cli.errors import YoloError
 from yolov1_cli.files import atomic_file, remove_partials, write_text, writing
 from yolov1_cli.training.state import State
@@ -37,13 +39,17 @@ def locked(run: Path) -> Iterator[None]:
         lock.release()
 
 
-def clear(run: Path) -> None:
-    """Delete what an earlier run left, so that none of it passes for the new run's."""
+def begin(run: Path, config: Config, splits: Splits, inherited: set[str]) -> None:
+    """Delete what an earlier run left, so that none of it passes for the new run's, and describe the new one."""
     with writing(run):
-        for name in runs.STATE, runs.CONFIG, runs.BEST, runs.LAST, runs.METRICS, runs.VALIDATION:
+        for name in runs.STATE, runs.CONFIG, runs.BEST, runs.LAST, runs.METRICS:
             (run / name).unlink(missing_ok=True)
         for events in (run / _CURVES).glob("events.out.tfevents.*"):
             events.unlink()
+    trained = [splits.fingerprints[sample.path] for sample in splits.train]
+    images = runs.RunImages(sample_names(splits.dataset, splits.val), trained, sorted(inherited))
+    write_text(run / runs.IMAGES, json.dumps(images._asdict(), indent=1))
+    write_text(run / runs.CONFIG, config.to_yaml())  # last: from here on the run can be resumed
 
 
 def remove_cache(folder: Path) -> None:
@@ -89,12 +95,8 @@ class Curves:
     """The rows of metrics.jsonl, for TensorBoard. Points past `step`, from before a kill, are discarded."""
 
     def __init__(self, run: Path, step: int) -> None:
-        try:
-            from torch.utils.tensorboard import SummaryWriter
-        except ImportError as error:
-            raise YoloError(
-                "train.tensorboard: TensorBoard is not installed. Run `pip install tensorboard`."
-            ) from error
+        from torch.utils.tensorboard import SummaryWriter
+
         self.writer = SummaryWriter(str(run / _CURVES), purge_step=step + 1)
 
     def add(self, row: dict[str, Any]) -> None:

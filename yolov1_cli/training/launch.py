@@ -1,10 +1,10 @@
 """Set a run up, new or resumed, and hand it to the trainer."""
 
-import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,9 @@ import torch
 
 from yolov1_cli import runs
 from yolov1_cli.config import Config, load_config
+from yolov1_cli.data.features import FeatureCache
 from yolov1_cli.data.loading import Order
-from yolov1_cli.data.splits import Splits, open_dataset, provide, sample_names, training_splits
+from yolov1_cli.data.splits import Splits, open_dataset, provide, training_splits
 from yolov1_cli.devices import Runtime, out_of_memory
 from yolov1_cli.errors import Progress, YoloError, log, no_progress
 from yolov1_cli.files import check_vacant, output_folder, write_text
@@ -24,7 +25,7 @@ from yolov1_cli.model.weights import transfer_weights
 from yolov1_cli.training import folder
 from yolov1_cli.training.feed import feature_cache
 from yolov1_cli.training.learner import Learner
-from yolov1_cli.training.plan import plan
+from yolov1_cli.training.plan import plan, with_architecture
 from yolov1_cli.training.signals import stop_requests
 from yolov1_cli.training.state import State
 from yolov1_cli.training.trainer import Trainer
@@ -69,20 +70,23 @@ def train(
         if group.local_rank == 0:
             provide(config.data, download, progress)
         group.gather(None)
-        config, splits = _prepare(config, runtime, group, progress)
-        if out and config.train.weights and config.train.weights.resolve().parent == out.resolve():
+        weights = runs.find_weights(config.train.weights).absolute() if config.train.weights else None
+        if out and weights and weights.resolve().parent == out.resolve():
             raise YoloError(f"{out}: holds the weights to fine-tune, which would be overwritten. Choose another --out.")
+        inherited = runs.read_images(runs.run_of(weights) if weights else None).seen
+        config = config.replace(train=config.train.replace(weights=weights))
+        config, splits = _prepare(with_architecture(config), inherited, runtime, group, progress)
         learner = _learner(config, splits, runtime, group)
 
-        def create() -> Path:
+        def claim() -> Path:
             run = output_folder(out, "train", force)
             stack.enter_context(folder.locked(run))
-            folder.clear(run)
-            write_text(run / runs.VALIDATION, json.dumps(sample_names(splits.dataset, splits.val), indent=0))
-            write_text(run / runs.CONFIG, config.to_yaml())
             return run
 
-        return _fit(group.from_first(create), splits, learner, State.start(config, splits), started, progress)
+        run = group.from_first(claim)
+        cache = _cache(run, splits, learner)  # it may be refused, so before an earlier run is cleared away
+        group.from_first(lambda: folder.begin(run, config, splits, inherited))
+        return _fit(run, splits, learner, State.start(config, splits), cache, started, progress)
 
 
 def resume(
@@ -101,37 +105,36 @@ def resume(
     started = started or time.monotonic()
     with joined(device, precision) as (group, runtime), out_of_memory(_LESS_MEMORY), ExitStack() as stack:
 
-        def reopen() -> tuple[Path, Config, tuple[State, dict[str, Any]] | None]:
+        def reopen() -> tuple[Path, Config, set[str], tuple[State, dict[str, Any]] | None]:
             path = runs.find_run(run)
             stack.enter_context(folder.locked(path))
-            return path, load_config(path / runs.CONFIG, overrides), folder.load_state(path)
+            inherited = set(runs.read_images(path).inherited)
+            return path, load_config(path / runs.CONFIG, overrides), inherited, folder.load_state(path)
 
-        path, config, saved = group.from_first(reopen)
+        path, config, inherited, saved = group.from_first(reopen)
         log.info(f"Resuming {path} from step {saved[0].step if saved else 0}")
-        config, splits = _prepare(config, runtime, group, progress, planned=True)
+        config, splits = _prepare(config, inherited, runtime, group, progress)
         state = State.start(config, splits)
         if saved:
-            saved[0].carry_on(state, path)
+            saved[0].carry_on(state, path, _order(config, splits).steps)
             state = saved[0]
-            _check_length(path, config, splits, state)
         learner = _learner(config, splits, runtime, group, saved[1] if saved else None)
         del saved
+        cache = None if state.finished else _cache(path, splits, learner)
         group.from_first(lambda: write_text(path / runs.CONFIG, config.to_yaml()))
-        return _fit(path, splits, learner, state, started, progress)
+        return _fit(path, splits, learner, state, cache, started, progress)
 
 
 def _prepare(
-    config: Config, runtime: Runtime, group: Group, progress: Progress, planned: bool = False
+    config: Config, inherited: set[str], runtime: Runtime, group: Group, progress: Progress
 ) -> tuple[Config, Splits]:
-    splits = training_splits(open_dataset(config.data, progress), config.data, config.train.seed)
+    if config.train.tensorboard and not find_spec("tensorboard"):
+        raise YoloError("train.tensorboard: TensorBoard is not installed. Run `pip install tensorboard`.")
+    splits = training_splits(open_dataset(config.data, progress), config.data, config.train.seed, inherited)
     validation = f"{len(splits.val)} of {splits.config.val} for validation" if splits.val else "no validation"
     classes = len(splits.dataset.classes)
     log.info(f"Training on {len(splits.train)} images of {splits.config.train}, {validation}, {classes} classes")
-    # A resumed run needs its starting weights no longer, so the plan must not look for them.
-    weights = config.train.weights
-    asked = config.replace(train=config.train.replace(weights=None)) if planned else config
-    config = group.from_first(lambda: plan(asked, splits, runtime, group.size))
-    config = config.replace(train=config.train.replace(weights=weights)) if planned else config
+    config = group.from_first(lambda: plan(config, splits, runtime, group.size))
     order = _order(config, splits)
     if order.size(order.steps - 1) < group.size:
         raise YoloError(f"train.batch: some of the {group.size} processes would get no image. Raise it, or use fewer.")
@@ -141,14 +144,6 @@ def _prepare(
 def _order(config: Config, splits: Splits) -> Order:
     assert config.train.batch
     return Order(len(splits.train), config.train.batch, config.train.seed)
-
-
-def _check_length(run: Path, config: Config, splits: Splits, state: State) -> None:
-    epochs = state.step / _order(config, splits).steps
-    if state.finished:
-        log.info(f"{run} is finished. To lengthen it, add --epochs with more than {epochs:g}")
-    elif not state.sums and state.step and (config.train.epochs or float("inf")) <= epochs:
-        raise YoloError(f"{run}: has run {epochs:g} epochs already. --epochs is the total, so give more than that.")
 
 
 def _learner(
@@ -174,20 +169,33 @@ def _learner(
     return learner
 
 
-def _fit(run: Path, splits: Splits, learner: Learner, state: State, started: float, progress: Progress) -> TrainResult:
-    settings, cache = learner.config.train, None
-    if settings.cache and learner.network.backbone_is_frozen and not state.finished:
-        cache = feature_cache(settings.cache_dir or run / folder.CACHE, learner.network, learner.runtime)
-        cache.prepare(len(splits.train) + len(splits.val))
-        log.info("The backbone is frozen: the first epoch caches its features, and mirroring is the only augmentation")
+def _cache(run: Path, splits: Splits, learner: Learner) -> FeatureCache | None:
+    settings = learner.config.train
+    if not (settings.cache and learner.network.backbone_is_frozen):
+        return None
+    cache = feature_cache(settings.cache_dir or run / folder.CACHE, learner.network, learner.runtime)
+    cache.prepare(len(splits.train) + len(splits.val))
+    log.info("The backbone is frozen: the first epoch caches its features, and mirroring is the only augmentation")
+    return cache
+
+
+def _fit(
+    run: Path,
+    splits: Splits,
+    learner: Learner,
+    state: State,
+    cache: FeatureCache | None,
+    started: float,
+    progress: Progress,
+) -> TrainResult:
     log.info(f"Writing to {run}")
     trainer = Trainer(run, splits, learner, state, cache, started, progress)
-    with stop_requests() as stop, _dead_workers(run), ExitStack() as stack:
+    with stop_requests() as stop, _explained(run), ExitStack() as stack:
         if trainer.curves:
             stack.enter_context(closing(trainer.curves))
         trainer.fit(stop)
     learner.group.gather(None)
-    if cache and not settings.cache_dir:
+    if cache and not learner.config.train.cache_dir:
         folder.remove_cache(cache.folder)
     scores = [row["map"] for row in reversed(state.history) if "map" in row]
     return TrainResult(
@@ -203,9 +211,13 @@ def _fit(run: Path, splits: Splits, learner: Learner, state: State, started: flo
 
 
 @contextmanager
-def _dead_workers(run: Path) -> Iterator[None]:
+def _explained(run: Path) -> Iterator[None]:
     try:
         yield
+    except ValueError as error:
+        if "more than 1 value per channel" not in str(error):
+            raise
+        raise YoloError("batch norm got one image on a 1 x 1 map. Raise train.batch or model.input_size.") from error
     except RuntimeError as error:
         if not str(error).startswith("DataLoader worker"):
             raise

@@ -10,7 +10,6 @@ from yolov1_cli.devices import Runtime
 from yolov1_cli.errors import YoloError, log
 from yolov1_cli.model.darknet import BACKBONES
 from yolov1_cli.model.weights import read_card
-from yolov1_cli.runs import find_weights
 
 _FOR_LARGE_OBJECTS = "vit_small_patch14_dinov2.lvd142m"
 _FOR_SMALL_OBJECTS = "resnet18.tv_in1k"
@@ -19,14 +18,17 @@ _FEWEST_PATCHES = 16
 _LOSS_NAMED_FROM = 0.05  # a class is named when it loses this share of its objects to the grid
 
 
+def with_architecture(config: Config) -> Config:
+    """When fine-tuning, the model settings that the user left alone are those of the weights file."""
+    if not config.train.weights:
+        return config
+    chosen = config.model.model_dump(exclude_unset=True, exclude_none=True)
+    return config.replace(model=read_card(config.train.weights).model.replace(**chosen))
+
+
 def plan(config: Config, splits: Splits, runtime: Runtime, processes: int) -> Config:
     """The same settings with no automatic field left. Each choice is logged with its reason."""
-    model, train = config.model, config.train
-    if train.weights:
-        path = find_weights(train.weights)
-        train = train.replace(weights=path.absolute())
-        model = read_card(path).model.replace(**model.model_dump(exclude_unset=True, exclude_none=True))
-    model = _plan_model(model, splits)
+    model = _plan_model(config.model, splits)
     if model.head == "linear":
         model = _choose(model, "dropout", 0.5, "as in the paper")
     model = _choose(model, "dropout", 0.1 if _is_transformer(model) else 0.0, "for this kind of backbone")
@@ -35,7 +37,7 @@ def plan(config: Config, splits: Splits, runtime: Runtime, processes: int) -> Co
         loss = PAPER_LOSS.replace(**loss.model_dump(exclude_unset=True))
         if loss.confidence != "squared" or loss.classes != "squared":
             raise YoloError("loss: raw outputs need squared confidence and classes. Or set model.outputs=bounded.")
-    train = _plan_training(train, model, splits, runtime, processes)
+    train = _plan_training(config.train, model, splits, runtime, processes)
     _report_coverage(splits, model.grid or 0)
     return config.replace(data=splits.config, model=model, loss=loss, train=train)
 

@@ -10,10 +10,10 @@ from yolov1_cli.config import Config
 from yolov1_cli.data.splits import Splits, sample_names
 from yolov1_cli.errors import YoloError, log
 
-LENGTH = ("train.epochs", "train.time")
+_LENGTH = ("train.epochs", "train.time")
 # Settings that a resumed run may change. `data.path` is among them because the data itself is compared.
 _FREE = (
-    *LENGTH,
+    *_LENGTH,
     "data.path",
     "data.eval",
     "data.memory_gb",
@@ -24,7 +24,6 @@ _FREE = (
     "train.tensorboard",
     "train.workers",
 )
-_PROBE_BYTES = 4096
 
 
 @dataclass
@@ -52,13 +51,13 @@ class State:
     @classmethod
     def start(cls, config: Config, splits: Splits) -> "State":
         data = {
-            f"{split}: {name}": _checksum(sample)
+            f"{split}: {name}": _checksum(sample, splits.fingerprints[sample.path])
             for split, samples in (("train", splits.train), ("val", splits.val))
             for name, sample in zip(sample_names(splits.dataset, samples), samples)
         }
         return cls(config.flat(), list(splits.dataset.classes), data)
 
-    def carry_on(self, now: "State", run: Path) -> None:
+    def carry_on(self, now: "State", run: Path, epoch_steps: int) -> None:
         """Take the free settings of `now`. Any other difference would change the result, and is an error."""
         changed = {
             key: f"{key} from {old} to {now.settings[key]}"
@@ -71,10 +70,19 @@ class State:
                 f"{run}: cannot be resumed, because this has changed: {'; '.join(faults)}. "
                 f"Undo that, or fine-tune in a new run with `yolov1 train --weights {run} --data PATH`."
             )
+        epochs, (total, budget) = self.step / epoch_steps, (now.settings[key] for key in _LENGTH)
+        spent = epochs >= total if total else self.seconds >= budget
+        if spent and changed.keys() & _LENGTH:
+            raise YoloError(
+                f"{run}: has run {epochs:g} epochs already, in {self.seconds:.0f} s. "
+                "--epochs and --time give the total, so ask for more than that."
+            )
         if changed:
             log.info(f"Changed: {'; '.join(changed.values())}")
-        if changed.keys() & LENGTH:
+        if not spent and changed.keys() & {*_LENGTH, "train.patience"}:
             self.finished, self.stale = False, 0
+        if self.finished:
+            log.info(f"{run} is finished. To go on, raise --epochs or, if it stopped early, train.patience")
         self.settings = now.settings
 
     def _data_changes(self, now: "State") -> list[str]:
@@ -91,13 +99,6 @@ class State:
         return found or ([] if list(self.data) == list(now.data) else ["the order of the images"])
 
 
-def _checksum(sample: Sample) -> int:
-    """Of the labels, the file's size and a piece from its middle: enough to notice edits, and quick on any dataset."""
-    size = sample.path.stat().st_size
-    try:
-        with sample.path.open("rb") as file:
-            file.seek(max(0, size - _PROBE_BYTES) // 2)
-            piece = file.read(_PROBE_BYTES)
-    except OSError:  # training names it when it fails to decode
-        piece = b""
-    return zlib.crc32(piece + sample.boxes.tobytes() + sample.labels.tobytes() + sample.trainable.tobytes(), size)
+def _checksum(sample: Sample, fingerprint: str) -> int:
+    labels = sample.boxes.tobytes() + sample.labels.tobytes() + sample.trainable.tobytes()
+    return zlib.crc32(fingerprint.encode() + labels)
