@@ -35,7 +35,7 @@ class Learner:
         self.config, self.runtime, self.group = config, runtime, group
         self.network: Network = network.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         _freeze_unused(network, runtime.device)
-        self.model = DistributedDataParallel(network, broadcast_buffers=False) if group.size > 1 else network
+        self.model = DistributedDataParallel(network) if group.size > 1 else network
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         pretrained = config.model.pretrained and config.model.backbone not in BACKBONES
         self.optimizers = build_optimizers(network, config.train, pretrained)
