@@ -38,9 +38,10 @@ def test_requests_keep_their_order_and_each_file_comes_once():
 
 
 def test_earlier_results_are_searched_only_when_asked_for():
-    touch("a.jpg", "runs/predict/1/a.jpg")
+    touch("a.jpg", "runs/predict/1/a.jpg", "runs/predict/mine/a.jpg", "runs/check/1/a.jpg")
     assert found(".") == ["a.jpg"]
-    assert found("runs/predict") == ["runs/predict/1/a.jpg"]
+    assert found("runs/predict") == ["runs/predict/1/a.jpg", "runs/predict/mine/a.jpg"]
+    assert found("runs") == ["runs/check/1/a.jpg", *found("runs/predict")]
 
 
 def test_linked_folders_are_followed_once():

@@ -75,7 +75,10 @@ class Disk:
         return [folder / name for name in self._list(folder).folders]
 
     def walk(self, folder: Path) -> list[File]:
-        """Every file at or below a folder. Links are followed, except back to a folder above."""
+        """Every file at or below a folder. Links are followed, except back to a folder above.
+
+        Our own numbered folders, such as `runs/check/1`, are skipped unless the walk starts at or inside `runs`.
+        """
         return self._walk(folder, ())
 
     def find(self, folder: Path, parts: Sequence[str]) -> Path | None:
@@ -113,8 +116,9 @@ class Disk:
         if len(above) > MAX_FOLDER_DEPTH:
             raise YoloError(f"{folder}: is past the limit of {MAX_FOLDER_DEPTH} nested folders. Flatten the dataset.")
         files = self.files(folder)
+        holds_output = folder.parent.name == "runs" and len(above) > 1
         for child in self.folders(folder):
-            if not (folder.parent.name == "runs" and child.name.isdecimal()):  # our own output, such as drawn pictures
+            if not (holds_output and child.name.isdecimal()):
                 files += self._walk(child, (*above, real))
         return files
 
