@@ -202,6 +202,8 @@ class TrainConfig(Section):
     """The backbone's first so many stages, `all` of it, or a list of its modules by name."""
     cache: bool = True
     """Compute a wholly frozen backbone's features once."""
+    views: PositiveInt | None = None
+    """How many versions of each image are cached: itself, and augmented ones."""
     cache_dir: Path | None = None
     """Keep those features here for other runs. Unset, they lie in the run folder until the run ends."""
     val_every: PositiveInt | None = None

@@ -98,3 +98,20 @@ def test_an_epoch_visits_every_image_once_over_all_processes():
         assert sorted(i for keys in shares for at, some in keys if at == epoch for i in some) == list(range(23))
     assert [len(a) + len(b) for (_, a), (_, b) in zip(*shares)] == [order.size(step) for step in range(8)]
     assert list(islice(order.keys(3, 1, 2), 5)) == shares[1][3:]
+
+
+def test_a_cached_view_keeps_the_targets_of_the_pixels_that_it_was_made_from(data, tmp_path):
+    samples, cache = load_dataset(data).splits["train"], FeatureCache(tmp_path, [(2, 4)])
+    made = examples(data, Source(samples, 32, cache=cache), train_views=3, augment_flip=0)
+    first = [made[epoch, [0]] for epoch in range(3)]
+    assert np.array_equal(first[0].inputs.values, Source(samples, 32).load([0]).values)
+    assert len({batch.inputs.values.tobytes() for batch in first}) == 3
+    assert len({batch.targets.tobytes() for batch in first}) == 3
+    for number, batch in enumerate(first):
+        cache.keep(samples[0].path, np.full(32, number, np.float16), batch.inputs.views[0])
+    for number, batch in enumerate(first):
+        again = made[3 + number, [0]]
+        assert (again.inputs.values == number).all()
+        assert np.array_equal(again.targets, batch.targets)
+    changed = examples(data, Source(samples, 32, cache=cache), train_views=3, augment_flip=0, augment_scale=0.1)
+    assert changed[1, [0]].inputs.values.dtype == np.uint8

@@ -1,5 +1,7 @@
 """Samples as the arrays that a network takes."""
 
+import os
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,6 +24,7 @@ class Inputs(NamedTuple):
     indices: list[int]
     values: np.ndarray  # (N, H, W, 3) uint8 pixels, or (N, row size) float16 cached features
     faults: dict[int, str]  # by index, why an image did not decode; its pixels are blank
+    views: list[str]  # under which each image's features are cached
 
 
 class Batch(NamedTuple):
@@ -40,18 +43,19 @@ class Source:
     cache: FeatureCache | None = None
     _kept: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def load(self, indices: list[int]) -> Inputs:
+    def load(self, indices: list[int], views: list[str] | None = None) -> Inputs:
+        views = views or [""] * len(indices)
         if self.cache:
-            rows = [row for index in indices if (row := self.cache.read(self.samples[index].path)) is not None]
-            if len(rows) == len(indices):
-                return Inputs(indices, np.stack(rows), {})
+            found = (self.cache.read(self.samples[index].path, view) for index, view in zip(indices, views))
+            if len(rows := [row for row in found if row is not None]) == len(indices):
+                return Inputs(indices, np.stack(rows), {}, views)
         pixels, faults = np.zeros((len(indices), self.size, self.size, 3), np.uint8), {}
         for position, index in enumerate(indices):
             try:
                 pixels[position] = self._image(index)
             except YoloError as error:
                 faults[index] = str(error)
-        return Inputs(indices, pixels, faults)
+        return Inputs(indices, pixels, faults, views)
 
     def _image(self, index: int) -> np.ndarray:
         if (image := self._kept.get(index)) is None:
@@ -62,29 +66,46 @@ class Source:
 
 
 class Examples:
-    """Training batches by (epoch, indices). What is random in a sample depends on (seed, epoch, index) alone."""
+    """Training batches by (epoch, indices). What is random in a sample depends on (seed, epoch, index) alone.
+
+    With a cache, an image goes round its `train.views` views: itself, and augmented versions that never change.
+    """
 
     def __init__(self, source: Source, grid: Grid, config: Config) -> None:
         self.source, self.grid, self.config = source, grid, config
+        self.views = config.train.views or 1
         self.augmenter: Augmenter | None = None
-        if not source.cache:
+        if not source.cache or self.views > 1:
             from yolov1_cli.data import augment  # albumentations is slow to import
 
             self.augmenter = augment.Augmenter(config.augment)
 
     def __getitem__(self, key: tuple[int, list[int]]) -> Batch:
         epoch, indices = key
-        inputs, targets, mirrored = self.source.load(indices), [], np.zeros(len(indices), bool)
-        for position, index in enumerate(indices):
+        seeds = [self._view_seed(epoch, index) for index in indices]
+        inputs = self.source.load(indices, [f"{seed} {self.config.augment}" if seed else "" for seed in seeds])
+        targets, mirrored = [], np.zeros(len(indices), bool)
+        for position, (index, seed) in enumerate(zip(indices, seeds)):
             random = np.random.default_rng((self.config.train.seed, epoch, index))
             boxes, labels = unit_boxes(self.source.samples[index])
             # As in Darknet, chance decides which of two objects in a cell keeps it.
             order = random.permutation(0 if index in inputs.faults else len(labels))
             boxes, labels = boxes[order], labels[order]
-            if self.augmenter:
-                seed = int(random.integers(2**63))
-                inputs.values[position], boxes, labels = self.augmenter(inputs.values[position], boxes, labels, seed)
-            elif random.random() < self.config.augment.flip:
+            if self.augmenter and (seed or not self.source.cache):
+                seed = seed or int(random.integers(2**63))
+                if inputs.values.dtype == np.uint8:
+                    image, boxes, labels = self.augmenter(inputs.values[position], boxes, labels, seed)
+                    inputs.values[position] = image
+                else:  # the features are cached, so only the boxes have to move
+                    blank = np.zeros((self.source.size, self.source.size, 3), np.uint8)
+                    _, boxes, labels = self.augmenter(blank, boxes, labels, seed)
+            if self.source.cache and random.random() < self.config.augment.flip:
                 mirrored[position], boxes = True, boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
             targets.append(self.grid.encode(boxes, labels, self.config.loss.neighbours))
         return Batch(inputs, np.stack(targets), mirrored)
+
+    def _view_seed(self, epoch: int, index: int) -> int:
+        """0 for the image as it is. It follows the file's name, so that runs on other splits can share a cache."""
+        view = (epoch + index) % self.views if self.source.cache else 0
+        name = zlib.crc32(os.fsencode(self.source.samples[index].path.name))
+        return view and int(np.random.default_rng((self.config.train.seed, view, name)).integers(1, 2**63))

@@ -37,9 +37,9 @@ def feed(
             maps = network.backbone(network.normalise(values))
         fresh = torch.cat([map_.permute(0, 2, 3, 1).flatten(1) for map_ in maps], dim=1).float()
         rows = fresh.clamp(-_FLOAT16_MAX, _FLOAT16_MAX).half().cpu().numpy()
-        for row, index in zip(rows, inputs.indices):
+        for row, index, view in zip(rows, inputs.indices, inputs.views):
             if index not in inputs.faults:
-                row[:] = source.cache.keep(source.samples[index].path, row)
+                row[:] = source.cache.keep(source.samples[index].path, row, view)
         values = torch.from_numpy(rows).to(runtime.device)
     shapes = source.cache.shapes
     parts = values.split([channels * side * side for channels, side in shapes], dim=1)

@@ -174,8 +174,12 @@ def _cache(run: Path, splits: Splits, learner: Learner) -> FeatureCache | None:
     if not (settings.cache and learner.network.backbone_is_frozen):
         return None
     cache = feature_cache(settings.cache_dir or run / folder.CACHE, learner.network, learner.runtime)
-    cache.prepare(len(splits.train) + len(splits.val))
-    log.info("The backbone is frozen: the first epoch caches its features, and mirroring is the only augmentation")
+    views = settings.views or 1
+    cache.prepare(views * len(splits.train) + len(splits.val))
+    first = (
+        f"{views} epochs are slow, as each caches a view" if views > 1 else "epoch is slow, as it caches the features"
+    )
+    log.info(f"The backbone is frozen: the first {first} of every image")
     return cache
 
 
