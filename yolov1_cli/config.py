@@ -210,6 +210,8 @@ class TrainConfig(Section):
     """Epochs between validations."""
     patience: NonNegativeInt = 0
     """Stop after this many validations without a better score; 0 for never."""
+    threshold: Fraction = 0.25
+    """The lowest score that `predict` shows by default. A run with validation stores the one that measured best."""
     save_every: Duration = 300
     workers: NonNegativeInt | None = None
     tensorboard: bool = False

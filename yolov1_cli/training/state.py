@@ -33,6 +33,7 @@ class State:
     settings: dict[str, Any]
     classes: list[str]
     data: dict[str, int]  # a checksum for each "split: image"
+    threshold: float
     step: int = 0
     images: int = 0
     seconds: float = 0  # of the whole run, over all its sittings
@@ -46,7 +47,6 @@ class State:
     val_images: int | None = None
     best: float | None = None
     stale: int = 0  # validations since the best
-    threshold: float = 0.25
 
     @classmethod
     def start(cls, config: Config, splits: Splits) -> "State":
@@ -55,7 +55,7 @@ class State:
             for split, samples in (("train", splits.train), ("val", splits.val))
             for name, sample in zip(sample_names(splits.dataset, samples), samples)
         }
-        return cls(config.flat(), list(splits.dataset.classes), data)
+        return cls(config.flat(), list(splits.dataset.classes), data, config.train.threshold)
 
     def carry_on(self, now: "State", run: Path, epoch_steps: int) -> None:
         """Take the free settings of `now`. Any other difference would change the result, and is an error."""
