@@ -11,7 +11,7 @@ from red_detector import RedDetector, write_photo
 @pytest.fixture
 def detector(monkeypatch):
     detector = RedDetector()
-    monkeypatch.setattr("yolov1_cli.prediction.run._load", lambda *arguments: detector)
+    monkeypatch.setattr("yolov1_cli.detector.Detector.load", lambda *arguments: detector)
     return detector
 
 

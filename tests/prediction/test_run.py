@@ -119,6 +119,12 @@ def test_a_turned_video_gives_a_line_and_an_annotated_frame_for_each_frame(detec
     assert "clip.mp4: 10 frames" in caplog.text and "a second" in caplog.text
 
 
+def test_one_of_a_thing_is_singular(detector, caplog):
+    caplog.set_level("INFO", "yolov1")
+    predict([write_photo(Path("a.jpg"), red=None), write_clip(Path("b.mp4"), 1)], detector)
+    assert "b.mp4: 1 frame, " in caplog.text and "1 detection in 1 image and 1 frame, " in caplog.text
+
+
 def test_a_cut_off_video_is_used_as_far_as_it_goes_with_a_warning(detector, caplog):
     data = write_clip(Path("a.avi"), 200).read_bytes()
     Path("a.avi").write_bytes(data[: len(data) // 2])

@@ -35,6 +35,9 @@ def predict(
     format: Annotated[
         Literal["json", "csv", "coco", "voc", "yolo"], typer.Option(help="How to save the detections.")
     ] = "json",
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Also draw the steps: grid, boxes, class map, candidates and result.")
+    ] = False,
     out: Annotated[Path | None, typer.Option(help="Output folder. Default: a new one under runs/predict.")] = None,
     force: ForceFlag = False,
     device: DeviceOption = None,
@@ -58,6 +61,7 @@ def predict(
             device=device,
             precision=precision,
             pictures=not no_pictures,
+            explain=explain,
             on_result=print_json if as_json else _print_line,
             progress=progress,
         )

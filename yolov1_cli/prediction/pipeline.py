@@ -8,21 +8,22 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, islice, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from yolov1_cli.boxes import Detections
 from yolov1_cli.data.prefetch import prefetched
+from yolov1_cli.detector import Detector
 from yolov1_cli.errors import Progress, Tick, YoloError, log
 from yolov1_cli.images import image_size, read_image, write_image
 from yolov1_cli.metrics.saved.formats import Write
+from yolov1_cli.prediction.explainer import Explainer, passes
 from yolov1_cli.prediction.sources import Source
+from yolov1_cli.report.counting import counted
 from yolov1_cli.report.drawing import draw_boxes
+from yolov1_cli.report.explaining import panel_size
+from yolov1_cli.report.panels import Pass
 from yolov1_cli.video import VideoReader, VideoWriter
-
-if TYPE_CHECKING:
-    from yolov1_cli.detector import Detector
 
 _THREADS = max(2, min(8, (os.cpu_count() or 1) // 2))
 _AHEAD = 8  # results that may wait between two stages
@@ -38,6 +39,8 @@ class Item:
     size: tuple[int, int]  # the original's upright width and height
     prepared: np.ndarray
     pixels: np.ndarray | None  # at full size, if they are at hand and will be drawn on
+    seen: Pass | None = None  # if it may be explained
+    explanation: Path | None = None  # once it has been
 
 
 Found = tuple[Item, Detections]
@@ -47,11 +50,12 @@ Found = tuple[Item, Detections]
 class Pipeline:
     """Streams of detections in the order of their sources. Close a stream to stop its threads and finish its video."""
 
-    detector: "Detector"
+    detector: Detector
     conf: float | None
     iou: float | None
     folder: Path
     pictures: bool  # whether to save annotated pictures and videos
+    explainer: Explainer | None
     write: Write
     progress: Progress
     failed: list[str] = field(default_factory=list)  # the sources that did not decode
@@ -76,7 +80,8 @@ class Pipeline:
                     self.progress(Tick(source.name, frames, reader.length, "frame"))
                     yield found
         finally:
-            log.info(f"{source.origin}: {frames:,} frames, {frames / (time.perf_counter() - start):.1f} a second")
+            rate = frames / (time.perf_counter() - start)
+            log.info(f"{source.origin}: {counted(frames, 'frame')}, {rate:.1f} a second")
         if not frames:
             self._skip(source, f"{source.origin}: gives no frame that decodes. Replace it, or convert it to MP4.")
         elif frames < _WHOLE_VIDEO * (reader.length or 0):
@@ -92,6 +97,10 @@ class Pipeline:
             detected = self._detect(filter(None, takewhile(bool, loaded)), batch_size)
             yield from prefetched(partial(self._save_frame, film), detected, ahead, threads=1)
 
+    @property
+    def _draws(self) -> bool:
+        return self.pictures or self.explainer is not None
+
     def _load(self, source: Source) -> Item | YoloError:
         """The network sees the same pixels with and without pictures: a large JPEG always at reduced size."""
         path, side = Path(str(source.origin)), self.detector.input_size
@@ -99,14 +108,14 @@ class Pipeline:
             rgb, size = read_image(path, at_least=(side, side)), image_size(path)
         except YoloError as error:
             return error
-        keep = self.pictures and rgb.shape[1::-1] == size
+        keep = self._draws and rgb.shape[1::-1] == size
         return Item(source, None, size, self.detector.prepare(rgb), rgb if keep else None)
 
     def _read_frame(self, source: Source, reader: VideoReader, frame: int) -> Item | None:
         if (rgb := reader.read()) is None:
             return None
         size = rgb.shape[1], rgb.shape[0]
-        return Item(source, frame, size, self.detector.prepare(rgb), rgb if self.pictures else None)
+        return Item(source, frame, size, self.detector.prepare(rgb), rgb if self._draws else None)
 
     def _readable(self, sources: Sequence[Source], loaded: Iterable[Item | YoloError]) -> Iterator[Item]:
         for done, (source, item) in enumerate(zip(sources, loaded), 1):
@@ -123,23 +132,42 @@ class Pipeline:
     def _detect(self, items: Iterator[Item], batch_size: int) -> Iterator[Found]:
         while batch := list(islice(items, batch_size)):
             prepared, sizes = [item.prepared for item in batch], [item.size for item in batch]
-            yield from zip(batch, self.detector.detect(prepared, sizes, self.conf, self.iou))
+            if self.explainer:
+                for item, seen in zip(batch, passes(self.detector, prepared, sizes, self.conf, self.iou)):
+                    item.seen = seen
+                    yield item, seen.found
+            else:
+                yield from zip(batch, self.detector.detect(prepared, sizes, self.conf, self.iou))
 
     def _save_picture(self, found: Found) -> Found:
-        if self.pictures:
-            write_image(self.folder / f"{found[0].source.name}.jpg", self._draw(*found))
+        item, detections = found
+        if self._draws:
+            rgb = self._take_pixels(item)
+            if self.pictures:
+                write_image(self.folder / f"{item.source.name}.jpg", self._draw(rgb, detections))
+            if self.explainer and item.seen:
+                item.explanation = self.explainer.save(item.source.name, rgb, item.seen)
         return found
 
     def _save_frame(self, film: VideoWriter, found: Found) -> Found:
         """Ctrl-C never lands on this thread, so the video and the detections end on the same frame."""
-        if self.pictures:
-            film.write(self._draw(*found))
+        item, detections = found
+        if self._draws:
+            rgb = self._take_pixels(item)
+            if self.pictures:
+                film.write(self._draw(rgb, detections))
+            if self.explainer and item.seen and item.frame is not None:
+                item.explanation = self.explainer.offer_frame(item.source, item.frame, rgb, item.seen)
         return self._record(found)
 
-    def _draw(self, item: Item, detections: Detections) -> np.ndarray:
-        """A large photo is decoded in full only now, so that no queue ever holds one."""
-        rgb = read_image(Path(str(item.source.origin))) if item.pixels is None else item.pixels
-        item.pixels = None
+    def _take_pixels(self, item: Item) -> np.ndarray:
+        """A large photo is decoded for drawing only now, so that no queue ever holds one."""
+        rgb, item.pixels = item.pixels, None
+        if rgb is None:
+            return read_image(Path(str(item.source.origin)), None if self.pictures else panel_size(item.size))
+        return rgb
+
+    def _draw(self, rgb: np.ndarray, detections: Detections) -> np.ndarray:
         return draw_boxes(rgb, detections.boxes, detections.labels, self.detector.classes, detections.scores)
 
     def _record(self, found: Found) -> Found:

@@ -7,24 +7,14 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
+
+from yolov1_cli.report.lettering import legible, lettering
 
 Colour = tuple[int, int, int]
-Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 _GOLDEN = (3 - math.sqrt(5)) / 2  # steps of this length round the hue circle keep any run of classes far apart
 _CROWD = 15  # with more boxes than this, text and lines get finer
-_LONGEST_NAME = 32
-_NO_GLYPH = "\U0010ffff"
-# Pillow's own font has little beyond ASCII. These come with Linux, macOS or Windows, and Pillow finds them by name.
-_SYSTEM_FONTS = (
-    "DejaVuSans.ttf",
-    "NotoSansCJK-Regular.ttc",
-    "Arial Unicode.ttf",
-    "segoeui.ttf",
-    "msyh.ttc",
-    "malgun.ttf",
-)
 
 
 def class_colour(label: int) -> Colour:
@@ -59,7 +49,7 @@ def draw_boxes(
 
     taken = np.zeros((height, width), bool)
     for index, box, label in zip(order, corners, ranked):
-        caption = _name_tile(classes[label], label, text_size)
+        caption = _tile(*legible(classes[label], label), label, text_size)
         if scores is not None:
             caption = np.hstack([caption, _tile(f"{scores[index]:.2f}", None, label, text_size)])
         _place(picture, taken, caption[:height, :width], box)
@@ -89,46 +79,11 @@ def _place(picture: np.ndarray, taken: np.ndarray, caption: np.ndarray, box: lis
 
 
 @lru_cache(maxsize=256)
-def _name_tile(name: str, label: int, size: int) -> np.ndarray:
-    text = " ".join(name.split())
-    if len(text) > _LONGEST_NAME:
-        text = text[: _LONGEST_NAME - 3] + "..."
-    for font_name in (None, *_SYSTEM_FONTS):
-        if text and all(_has_glyph(font_name, character) for character in text):
-            return _tile(text, font_name, label, size)
-    return _tile(f"#{label}", None, label, size)
-
-
-@lru_cache(maxsize=256)
 def _tile(text: str, font_name: str | None, label: int, size: int) -> np.ndarray:
     """Text in black or white, whichever reads better, on the colour of its class."""
     paper = red, green, blue = class_colour(label)
     ink = (0, 0, 0) if 0.299 * red + 0.587 * green + 0.114 * blue > 140 else (255, 255, 255)
-    lettering = _lettering(text, font_name, size)
-    tile = Image.new("RGB", lettering.size, paper)
-    tile.paste(ink, mask=lettering)
+    mask = lettering(text, size, font_name)
+    tile = Image.new("RGB", mask.size, paper)
+    tile.paste(ink, mask=mask)
     return np.asarray(tile)
-
-
-@lru_cache(maxsize=512)
-def _lettering(text: str, font_name: str | None, size: int) -> Image.Image:
-    """A mask of one line of text with a margin. Its height depends on `size` alone."""
-    font = _font(font_name, size)
-    margin = round(0.2 * size)
-    mask = Image.new("L", (math.ceil(font.getlength(text)) + 2 * margin, round(1.3 * size)))
-    ImageDraw.Draw(mask).text((margin, size), text, fill=255, font=font, anchor="ls")
-    return mask
-
-
-@lru_cache(maxsize=64)
-def _font(name: str | None, size: int) -> Font:
-    return ImageFont.load_default(size) if name is None else ImageFont.truetype(name, size)
-
-
-@lru_cache(maxsize=4096)
-def _has_glyph(font_name: str | None, character: str) -> bool:
-    """Whether the font is installed, and draws the character as something other than its missing-glyph mark."""
-    try:
-        return character == " " or _lettering(character, font_name, 16) != _lettering(_NO_GLYPH, font_name, 16)
-    except OSError:
-        return False
