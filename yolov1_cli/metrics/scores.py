@@ -9,9 +9,7 @@ from yolov1_cli.annotations.records import Sample
 from yolov1_cli.boxes import Detections
 from yolov1_cli.metrics.coco import score_coco
 from yolov1_cli.metrics.curves import class_mean
-from yolov1_cli.metrics.overlaps import find_overlaps
-from yolov1_cli.metrics.tables import gather_objects, image_order, rank_detections
-from yolov1_cli.metrics.voc import score_voc
+from yolov1_cli.metrics.matching import Matching, match
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,17 +29,15 @@ class Scores:
 
 def score(samples: Sequence[Sample], detections: Sequence[Detections], classes: Sequence[str]) -> Scores:
     """Score `detections[i]` against `samples[i]`. The labels of both index `classes`."""
-    if len(samples) != len(detections):
-        raise ValueError(f"{len(samples)} samples need as many Detections, not {len(detections)}")
-    order = image_order(samples)
-    objects = gather_objects([samples[index] for index in order], len(classes))
-    ranking = rank_detections([detections[index] for index in order], len(classes))
-    overlaps = find_overlaps(objects, ranking)
-    voc = score_voc(objects, ranking, overlaps, len(classes))
-    coco = score_coco(objects, ranking, overlaps, len(classes))
+    return score_matching(match(samples, detections, classes))
+
+
+def score_matching(matching: Matching) -> Scores:
+    voc, classes = matching.voc, matching.classes
+    coco = score_coco(matching.objects, matching.ranking, matching.overlaps, len(classes))
     protocols = {"voc07": voc.voc07, "voc12": voc.voc12, "coco": coco.classes}
     return Scores(
-        images=len(samples),
+        images=len(matching.samples),
         map={
             "voc07": class_mean(voc.voc07, empty=0.0),
             "voc12": class_mean(voc.voc12, empty=0.0),

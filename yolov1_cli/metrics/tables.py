@@ -15,11 +15,17 @@ class Objects:
 
     boxes: np.ndarray  # (M, 4)
     labels: np.ndarray  # (M,)
+    images: np.ndarray  # (M,)
     groups: np.ndarray  # (M,)
     box_areas: np.ndarray  # (M,) for overlaps
     areas: np.ndarray  # (M,) for COCO's size ranges: the file's own where it has them
     difficult: np.ndarray  # (M,) bool
     crowd: np.ndarray  # (M,) bool
+
+    @property
+    def counted(self) -> np.ndarray:
+        """(M,) bool: the objects that VOC's rules ask a detector to find."""
+        return ~(self.difficult | self.crowd)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,6 +34,7 @@ class Ranking:
 
     boxes: np.ndarray  # (K, 4)
     labels: np.ndarray  # (K,)
+    images: np.ndarray  # (K,)
     groups: np.ndarray  # (K,)
     box_areas: np.ndarray  # (K,)
     scores: np.ndarray  # (K,)
@@ -69,7 +76,7 @@ def gather_objects(samples: Sequence[Sample], classes: int) -> Objects:
     areas[stated[images]] = _join([sample.areas for sample in samples if sample.areas is not None], np.float64)
     difficult = _join([sample.difficult for sample in samples], np.bool_)
     crowd = _join([sample.crowd for sample in samples], np.bool_)
-    return Objects(boxes, labels, images * classes + labels, box_areas, areas, difficult, crowd)
+    return Objects(boxes, labels, images, images * classes + labels, box_areas, areas, difficult, crowd)
 
 
 def join_detections(detections: Sequence[Detections]) -> tuple[Detections, np.ndarray]:
@@ -94,7 +101,7 @@ def rank_detections(detections: Sequence[Detections], classes: int) -> Ranking:
     by_group = stable_order(images)
     places = np.empty_like(by_group)
     places[by_group] = places_in_runs(groups[by_group])
-    return Ranking(boxes, labels, groups, _box_areas(boxes), found.scores[order], places)
+    return Ranking(boxes, labels, images, groups, _box_areas(boxes), found.scores[order], places)
 
 
 def stable_order(keys: np.ndarray) -> np.ndarray:

@@ -19,18 +19,21 @@ class VocScores:
     voc12: np.ndarray  # (C,)
     objects: np.ndarray  # (C,)
     best_threshold: float | None
+    hit: np.ndarray  # (K,) bool: true positives
+    miss: np.ndarray  # (K,) bool: false positives
+    envelope: np.ndarray  # the precision-recall curves, laid out as in `Curves`
 
 
 def score_voc(objects: Objects, ranking: Ranking, overlaps: Overlaps, classes: int) -> VocScores:
     """11-point and area AP of each class."""
-    counted = ~(objects.difficult | objects.crowd)
+    counted = objects.counted
     totals = np.bincount(objects.labels[counted], minlength=classes)
     hit, miss = _match(overlaps.nearest, counted)
     hits = np.flatnonzero(hit)
     curves = Curves(totals, _LEVELS)
     envelope = curves.envelope(ranking.labels[hits], count_in_class(miss, ranking.labels, hits))
     threshold = _best_threshold(ranking, hit, miss, totals) if len(hits) else None
-    return VocScores(curves.sampled(envelope), curves.area(envelope), totals, threshold)
+    return VocScores(curves.sampled(envelope), curves.area(envelope), totals, threshold, hit, miss, envelope)
 
 
 def _match(nearest: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
