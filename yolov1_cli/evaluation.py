@@ -11,7 +11,7 @@ import numpy as np
 from yolov1_cli import metrics, runs
 from yolov1_cli.annotations import Dataset, Sample, require_images
 from yolov1_cli.boxes import Detections
-from yolov1_cli.config import DataConfig, load_config
+from yolov1_cli.config import DataConfig, ModelConfig, load_config
 from yolov1_cli.data.examples import Inputs, Source
 from yolov1_cli.data.fingerprints import fingerprint
 from yolov1_cli.data.prefetch import prefetched
@@ -30,11 +30,13 @@ SCORING_IOU = 0.5
 @dataclass(frozen=True, slots=True)
 class Evaluation:
     scores: metrics.Scores
+    errors: metrics.ErrorAnalysis
     settings: dict[str, Any]  # what was scored, on what, and how
     verified: dict[str, Any] | None  # pycocotools' figures and the largest difference
 
     def as_dict(self) -> dict[str, Any]:
-        return self.scores.as_dict() | self.settings | ({"pycocotools": self.verified} if self.verified else {})
+        verified = {"pycocotools": self.verified} if self.verified else {}
+        return self.scores.as_dict() | {"errors": self.errors.as_dict()} | self.settings | verified
 
 
 def evaluate(
@@ -61,7 +63,7 @@ def evaluate(
     run = None if detections else runs.run_of(path)
     dataset, split, samples = _choose_samples(run, config, Path(data) if data else None, split, progress)
     settings: dict[str, Any] = {"data": str(dataset.source), "split": split}
-    writes = True
+    writes, model = True, None
     if detections:
         found = metrics.read_detections(path, dataset, split, samples)
         settings["detections"] = str(path)
@@ -73,10 +75,12 @@ def evaluate(
         with joined(device or ("cpu" if is_onnx(path) else None), precision) as (group, runtime):
             detector = Detector.load(path, str(runtime.device), precision)
             found, writes = _run_model(detector, path, dataset, samples, group, progress), group.first
+        model = detector.runner.card.model
         settings |= {"weights": str(path), "conf": SCORING_CONF, "iou": SCORING_IOU}
         settings |= {"device": detector.device, "precision": detector.precision}
-    scores = metrics.score(samples, found, dataset.classes)
-    result = Evaluation(scores, settings, metrics.verify(dataset, split, samples, found, scores) if verify else None)
+    diagnosis = metrics.diagnose(samples, found, dataset.classes, model.grid if model else None)
+    verified = metrics.verify(dataset, split, samples, found, diagnosis.scores) if verify else None
+    result = Evaluation(diagnosis.scores, diagnosis.errors, settings, verified)
     if out and writes:
         folder = output_folder(Path(out), "eval", force)
         write_text(folder / "scores.json", json.dumps(result.as_dict(), indent=2) + "\n")
@@ -84,7 +88,23 @@ def evaluate(
             with metrics.detection_writer("json", folder, dataset.classes) as write:
                 for sample, some in zip(samples, found):
                     write(str(sample.path), sample.path.stem, sample.width, sample.height, some)
+        _write_report(folder, diagnosis, settings, run, model)
     return result
+
+
+def _write_report(
+    folder: Path, diagnosis: metrics.Diagnosis, scored: dict[str, Any], run: Path | None, model: ModelConfig | None
+) -> None:
+    """With the curves and settings of the run that the weights lie in, if there is one."""
+    from yolov1_cli.report.history import read_history
+    from yolov1_cli.report.page import write_report
+
+    settings = {f"eval.{key}": value for key, value in scored.items()}
+    if run:
+        settings |= load_config(run / runs.CONFIG).flat()
+    if model:
+        settings |= {f"model.{key}": value for key, value in model.model_dump(mode="json").items()}
+    write_report(folder, read_history(run) if run else [], settings, diagnosis)
 
 
 def _choose_samples(

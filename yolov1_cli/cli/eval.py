@@ -10,6 +10,7 @@ from yolov1_cli.cli.options import ConfigOption, DataOption, DeviceOption, Preci
 
 if TYPE_CHECKING:
     from yolov1_cli.evaluation import Evaluation
+    from yolov1_cli.metrics import ErrorAnalysis
 
 
 def evaluate(
@@ -21,7 +22,7 @@ def evaluate(
     data: DataOption = None,
     split: Annotated[str | None, typer.Option(help="Default: the recipe's, else the validation split.")] = None,
     verify: Annotated[bool, typer.Option("--verify", help="Run pycocotools too, and fail on a difference.")] = False,
-    out: Annotated[Path | None, typer.Option(help="Also save the scores and the detections in this folder.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write report.html, the scores and the detections here.")] = None,
     force: ForceFlag = False,
     device: DeviceOption = None,
     precision: PrecisionOption = None,
@@ -47,8 +48,12 @@ def evaluate(
             precision=precision,
             progress=progress,
         )
-    if is_speaker():
-        print_json(result.as_dict()) if as_json else _print(result)
+    if is_speaker() and as_json:
+        print_json(result.as_dict())
+    elif is_speaker():
+        _print(result)
+        _print_errors(result.errors)
+        print(f"\nReport: {out / 'report.html'}" if out else "\nAdd --out DIR for a report with pictures and advice.")
 
 
 def _percent(value: float | None) -> str:
@@ -74,3 +79,24 @@ def _print(result: "Evaluation") -> None:
         print("COCO  " + "  ".join(figures))
     if result.verified:
         print(f"pycocotools agrees: the largest difference is {result.verified['difference']:.1g}")
+
+
+def _print_errors(errors: "ErrorAnalysis") -> None:
+    if errors.shares:
+        paper = errors.paper or {}
+        print("\nThe N best detections of each class, where N is its number of objects:\n")
+        print_table(
+            ["category", "share", *(f"paper: {name}" for name in paper)],
+            [
+                [name, *(f"{100 * shares[name]:.2f}" for shares in (errors.shares, *paper.values()))]
+                for name in errors.categories
+            ],
+        )
+        if paper:
+            print("The paper's are on VOC2007 test, pretrained on ImageNet. voc.yaml's pretraining differs.")
+    misses = errors.misses
+    line = f"\nMissed: {misses['missed']:,} of {misses['objects']:,} objects"
+    if errors.grid:
+        line += f". Lost cells of the {errors.grid} x {errors.grid} grid: {misses['lost_cell']:,}"
+        line += f". The rest: {misses['rest']:,}"
+    print(line + ".")
