@@ -15,6 +15,7 @@ _HOMES = {
     "Detector": "detector",
     "evaluate": "evaluation",
     "export": "exporting",
+    "import_darknet": "model.importing",
     "train": "training",
     "resume": "training",
     "YOLOV1Config": "lucid",

@@ -95,13 +95,60 @@ class DataConfig(Section):
     """The most that one training process and its workers keep of decoded images."""
 
 
+Shape = tuple[int, int, int]  # a map's channels, height and width
+Side = Annotated[int, Field(ge=32, le=4096)]
+
+
+class Layer(Section):
+    """A layer of the paper's networks or of a Darknet cfg."""
+
+    kind: Literal["conv", "pool", "local", "connected", "dropout"]
+    filters: NonNegativeInt = 0
+    """Output channels; 0 for a layer without weights."""
+    size: PositiveInt = 1
+    stride: PositiveInt = 1
+    padding: NonNegativeInt = 0
+    """Pixels on each side; for a pool, on both sides together."""
+    batch_norm: bool = False
+    activation: Literal["linear", "leaky", "relu", "logistic"] = "linear"
+
+    def output(self, shape: Shape) -> Shape:
+        """What becomes of a map. A side under 1 means that the map is too small."""
+        if self.kind == "connected":
+            return self.filters, 1, 1
+        padding = self.padding if self.kind == "pool" else 2 * self.padding
+        height, width = ((side + padding - self.size) // self.stride + 1 for side in shape[1:])
+        return self.filters or shape[0], height, width
+
+
+class DarknetConfig(Section):
+    """What an imported cfg says that the other model settings cannot."""
+
+    backbone: tuple[Layer, ...] = ()
+    """The layers of the `darknet` backbone."""
+    head: tuple[Layer, ...] = ()
+    """The layers of the `darknet` head, without the last."""
+    head_input: tuple[PositiveInt, PositiveInt] = (7, 7)
+    """Height and width of the map that they take."""
+    height: Side | None = None
+    """Of an input that is not square. `input_size` is then its width."""
+    centred: bool = True
+    """Inputs run from -1 to 1, not from 0 to 1."""
+    sqrt: bool = True
+    """Raw outputs hold the roots of width and height."""
+    softmax: bool = False
+    """Raw class values pass through a softmax."""
+
+
 class ModelConfig(Section):
     backbone: str | None = None
-    """`paper`, `fast`, or a timm model with its weight tag."""
+    """`paper`, `fast`, a timm model with its weight tag, or `darknet` for an imported one."""
     pretrained: bool = True
     layers: tuple[NonNegativeInt, ...] | None = Field(None, min_length=1)
     """Which of a timm backbone's stages or blocks feed the neck, counted from 0. Later ones are cut off."""
-    input_size: Annotated[int, Field(ge=32, le=4096)] | None = None
+    input_size: Side | None = None
+    resize: Literal["smooth", "darknet"] = "smooth"
+    """How images are stretched. `darknet`: bilinear with aligned corners, and no averaging."""
     grid: Annotated[int, Field(ge=1, le=512)] | None = None
     """S."""
     boxes: PositiveInt = 2
@@ -111,7 +158,7 @@ class ModelConfig(Section):
     """Channels of the context neck."""
     depth: NonNegativeInt = 2
     """Residual 3x3 convs in the context neck."""
-    head: Literal["conv", "linear"] = "conv"
+    head: Literal["conv", "linear", "darknet"] = "conv"
     hidden: PositiveInt = 4096
     """Width of the linear head's hidden layer."""
     bottleneck: NonNegativeInt = 0
@@ -122,13 +169,13 @@ class ModelConfig(Section):
     """Batch norm in the paper's convs: the `paper` and `fast` backbones and the `paper` neck."""
     outputs: Literal["bounded", "raw"] = "bounded"
     """`bounded`: sigmoids on root sizes and confidence, softmax on classes. `raw`: none, as in the paper."""
+    darknet: DarknetConfig | None = None
 
     @property
     def is_complete(self) -> bool:
         """Whether no automatic field is left."""
-        return bool(
-            self.backbone and self.input_size and self.grid and (self.layers or self.backbone in ("paper", "fast"))
-        )
+        has_layers = self.layers or self.backbone in ("paper", "fast", "darknet")
+        return bool(self.backbone and self.input_size and self.grid and has_layers)
 
 
 class LossConfig(Section):

@@ -10,7 +10,8 @@ from PIL import Image
 from yolov1_cli.boxes import Detections
 from yolov1_cli.errors import YoloError
 from yolov1_cli.grid import Grid
-from yolov1_cli.images import as_array, image_size, read_image, stretch
+from yolov1_cli.images import as_array, image_size
+from yolov1_cli.model.card import sizing_of
 from yolov1_cli.runners.onnx import OnnxRunner
 from yolov1_cli.runs import find_weights
 from yolov1_cli.selection import detections, survivors
@@ -51,7 +52,9 @@ class Detector:
     def __init__(self, runner: "TorchRunner | OnnxRunner") -> None:
         card = runner.card
         assert card.model.input_size
-        self.runner = runner
+        self.runner, self.sizing = runner, sizing_of(card.model)
+        if self.sizing.as_darknet and not isinstance(runner, OnnxRunner):  # an exported file takes only bytes
+            self.sizing = self.sizing._replace(dtype=np.float32)
         self.classes, self.input_size, self.threshold = card.classes, card.model.input_size, card.threshold
         self.device, self.precision, self.batch_size = runner.device, runner.precision, runner.batch_size
 
@@ -72,7 +75,7 @@ class Detector:
     ) -> Detections:
         """The objects in a file, a PIL image or an (H, W, 3) uint8 RGB array, best first."""
         if isinstance(image, str | Path):
-            size, pixels = image_size(Path(image)), read_image(Path(image), (self.input_size, self.input_size))
+            size, pixels = image_size(Path(image)), self.sizing.read(Path(image))
         else:
             pixels = as_array(image) if isinstance(image, Image.Image) else np.asarray(image)
             if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8 or not pixels.size:
@@ -82,7 +85,7 @@ class Detector:
 
     def prepare(self, pixels: np.ndarray) -> np.ndarray:
         """An RGB image at the network's input size. Safe to call from several threads."""
-        return stretch(pixels, self.input_size, self.input_size)
+        return self.sizing.apply(pixels)
 
     def detect(
         self,

@@ -42,6 +42,8 @@ class Grid:
     boxes: int  # B
     classes: int  # C
     bounded: bool = False  # sigmoids on root sizes and confidence, softmax on classes
+    rooted: bool = True  # False for plain w and h, as a Darknet cfg may ask
+    softmax: bool = False  # on classes, though nothing else is bounded
 
     @property
     def channels(self) -> int:
@@ -62,7 +64,8 @@ class Grid:
         cells, objects = cells[kept], objects[kept]
         target = np.zeros((self.size, self.size, 5), np.float32)
         target[..., 4] = -1
-        values = [centres[objects] - cells, np.sqrt(extents[objects]), labels[objects]]
+        sizes = np.sqrt(extents) if self.rooted else extents
+        values = [centres[objects] - cells, sizes[objects], labels[objects]]
         target[cells[:, 1], cells[:, 0]] = np.column_stack(values)
         return target
 
@@ -90,7 +93,7 @@ class Grid:
         groups = output[..., : 5 * self.boxes].unflatten(-1, (self.boxes, 5))
         coordinates, confidence, classes = groups[..., :4], groups[..., 4], output[..., 5 * self.boxes :]
         if not self.bounded:
-            return Cells(coordinates, confidence, classes, confidence, classes)
+            return Cells(coordinates, confidence, classes.softmax(-1) if self.softmax else classes, confidence, classes)
         coordinates = torch.cat([coordinates[..., :2], coordinates[..., 2:].sigmoid()], dim=-1)
         return Cells(coordinates, confidence.sigmoid(), classes.softmax(-1), confidence, classes)
 
@@ -100,7 +103,8 @@ class Grid:
 
         steps = torch.arange(self.size, device=coordinates.device)
         cells = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)[:, :, None]
-        return (cells + coordinates[..., :2]) / self.size, coordinates[..., 2:].square()
+        sizes = coordinates[..., 2:].square() if self.rooted else coordinates[..., 2:].clamp(min=0)
+        return (cells + coordinates[..., :2]) / self.size, sizes
 
     def corners(self, coordinates: "Tensor") -> "Tensor":
         """(N, S, S, B, 4) coordinates to unclipped corners, as shares of the image."""
@@ -128,6 +132,14 @@ class Grid:
             groups[:, 2:4] = np.linspace(-1, 0.5, self.boxes)[:, None]
             groups[:, 4] = -4
         return np.concatenate([groups.ravel(), np.zeros(self.classes, np.float32)])
+
+    def darknet_order(self) -> np.ndarray:
+        """Where each value of a flat output lies in Darknet's: all class values, all confidences, then all boxes."""
+        cells = self.size**2
+        starts = cells * self.classes, cells * (self.classes + self.boxes)
+        classes, confidence, boxes = np.split(np.arange(cells * self.channels), starts)
+        groups = np.column_stack([boxes.reshape(-1, 4), confidence])
+        return np.hstack([groups.reshape(cells, -1), classes.reshape(cells, -1)]).ravel()
 
     def channels_for(self, labels: list[int]) -> list[int]:
         """The channels of every box and of these classes."""

@@ -111,6 +111,54 @@ def stretch(image: np.ndarray, width: int, height: int) -> np.ndarray:
             return image
 
 
+def stretch_as_darknet(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """(H, W, channels) to unrounded float32: bilinear between aligned corners, with no averaging."""
+    (top, bottom, down), (left, right, across) = _taps(image.shape[0], height), _taps(image.shape[1], width)
+    # Flat rows, since NumPy is slow along an axis as short as the channels.
+    channels = image.shape[2]
+    left, right = ((columns[:, None] * channels + np.arange(channels)).ravel() for columns in (left, right))
+    rows = _mix(image[top].reshape(height, -1), image[bottom].reshape(height, -1), down[:, None])
+    return _mix(rows.take(left, axis=1), rows.take(right, axis=1), across.repeat(channels)).reshape(height, width, -1)
+
+
+def _taps(old: int, new: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each new pixel, the old ones before and after it, and the share of the second."""
+    places = np.linspace(0, old - 1, new)
+    before = places.astype(np.intp)
+    return before, np.minimum(before + 1, old - 1), (places - before).astype(np.float32)
+
+
+def _mix(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> np.ndarray:
+    mixed = np.subtract(second, first, dtype=np.float32)
+    mixed *= share
+    mixed += first
+    return mixed
+
+
+class Sizing(NamedTuple):
+    """How an image becomes a network's input."""
+
+    width: int
+    height: int
+    as_darknet: bool = False
+    dtype: type = np.uint8  # or float32, to keep what Darknet's resize leaves between the 256 levels
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, 3
+
+    def read(self, path: Path) -> np.ndarray:
+        """Decode a file, at reduced size where that does no harm. It averages pixels, which Darknet never does."""
+        return read_image(path, None if self.as_darknet else (self.width, self.height))
+
+    def apply(self, image: np.ndarray) -> np.ndarray:
+        """An image in this shape and type, from 0 to 255."""
+        if not self.as_darknet:
+            return stretch(image, self.width, self.height)
+        exact = stretch_as_darknet(image, self.width, self.height)
+        return exact if self.dtype is np.float32 else np.rint(exact).astype(np.uint8)
+
+
 def write_image(path: Path, rgb: np.ndarray) -> None:
     """Save in the format that the suffix names, whole or not at all."""
     import cv2

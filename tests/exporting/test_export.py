@@ -16,6 +16,7 @@ from yolov1_cli import Detector, YoloError, evaluate, export, load_dataset
 from yolov1_cli.exporting import run as exporting
 from yolov1_cli.exporting.graph import round_kernels
 from yolov1_cli.exporting.pictures import read_pictures, training_images
+from yolov1_cli.images import Sizing
 from yolov1_cli.model.weights import save_weights
 
 
@@ -139,9 +140,9 @@ def test_calibration_never_sees_val_test_or_the_hold_out(run, data, tmp_path):
 def test_an_image_that_does_not_decode_is_skipped_unless_all_are(data):
     samples = load_dataset(data).splits["train"][:2]
     samples[0].path.write_bytes(b"broken")
-    assert len(list(read_pictures(samples, 32))) == 1
+    assert len(list(read_pictures(samples, Sizing(32, 32)))) == 1
     with pytest.raises(YoloError, match="does not decode"):
-        list(read_pictures(samples[:1], 32))
+        list(read_pictures(samples[:1], Sizing(32, 32)))
 
 
 def test_mistakes_are_refused_before_anything_is_written(run, cli, tmp_path):

@@ -10,6 +10,7 @@ from yolov1_cli.cli.console import reporting
 from yolov1_cli.cli.convert import convert_annotations
 from yolov1_cli.cli.eval import evaluate
 from yolov1_cli.cli.export import export
+from yolov1_cli.cli.import_darknet import import_darknet
 from yolov1_cli.cli.predict import predict
 from yolov1_cli.cli.train import train
 
@@ -27,6 +28,7 @@ app.command("predict")(predict)
 app.command("convert-annotations")(convert_annotations)
 app.command("check")(check)
 app.command("export")(export)
+app.command("import-darknet")(import_darknet)
 
 
 def main() -> None:

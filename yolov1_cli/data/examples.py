@@ -14,7 +14,7 @@ from yolov1_cli.data.coverage import unit_boxes
 from yolov1_cli.data.features import FeatureCache
 from yolov1_cli.errors import YoloError
 from yolov1_cli.grid import Grid
-from yolov1_cli.images import read_image, stretch
+from yolov1_cli.images import Sizing
 
 if TYPE_CHECKING:
     from yolov1_cli.data.augment import Augmenter
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 class Inputs(NamedTuple):
     indices: list[int]
-    values: np.ndarray  # (N, H, W, 3) uint8 pixels, or (N, row size) float16 cached features
+    values: np.ndarray  # (N, H, W, 3) pixels of the sizing's type, or (N, row size) float16 cached features
     faults: dict[int, str]  # by index, why an image did not decode; its pixels are blank
     views: list[str]  # under which each image's features are cached
 
@@ -38,10 +38,14 @@ class Source:
     """Gives images at the input size, keeping up to `memory` bytes of them, or their features once those are cached."""
 
     samples: Sequence[Sample]
-    size: int
+    size: Sizing | int  # or the side of a square
     memory: float = 0
     cache: FeatureCache | None = None
     _kept: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def sizing(self) -> Sizing:
+        return self.size if isinstance(self.size, Sizing) else Sizing(self.size, self.size)
 
     def load(self, indices: list[int], views: list[str] | None = None) -> Inputs:
         views = views or [""] * len(indices)
@@ -49,7 +53,8 @@ class Source:
             found = (self.cache.read(self.samples[index].path, view) for index, view in zip(indices, views))
             if len(rows := [row for row in found if row is not None]) == len(indices):
                 return Inputs(indices, np.stack(rows), {}, views)
-        pixels, faults = np.zeros((len(indices), self.size, self.size, 3), np.uint8), {}
+        pixels: np.ndarray = np.zeros((len(indices), *self.sizing.shape), self.sizing.dtype)
+        faults = {}
         for position, index in enumerate(indices):
             try:
                 pixels[position] = self._image(index)
@@ -59,7 +64,7 @@ class Source:
 
     def _image(self, index: int) -> np.ndarray:
         if (image := self._kept.get(index)) is None:
-            image = stretch(read_image(self.samples[index].path, (self.size, self.size)), self.size, self.size)
+            image = self.sizing.apply(self.sizing.read(self.samples[index].path))
             if not self.cache and (len(self._kept) + 1) * image.nbytes <= self.memory:
                 self._kept[index] = image
         return image
@@ -97,7 +102,7 @@ class Examples:
                     image, boxes, labels = self.augmenter(inputs.values[position], boxes, labels, seed)
                     inputs.values[position] = image
                 else:  # the features are cached, so only the boxes have to move
-                    blank = np.zeros((self.source.size, self.source.size, 3), np.uint8)
+                    blank = np.zeros(self.source.sizing.shape, np.uint8)
                     _, boxes, labels = self.augmenter(blank, boxes, labels, seed)
             if self.source.cache and random.random() < self.config.augment.flip:
                 mirrored[position], boxes = True, boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)

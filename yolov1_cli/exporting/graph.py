@@ -45,7 +45,7 @@ def write_graph(network: Network, card: Card, precision: str, path: Path) -> Non
     """Save the float32 graph, labelled with the `precision` that it is to end in. This changes `network`."""
     fold_batch_norm(network)
     unfuse_attention(network)
-    example = torch.zeros(2, network.input_size, network.input_size, 3, dtype=torch.uint8)  # a batch of 1 would stick
+    example = torch.zeros(2, *network.sizing.shape, dtype=torch.uint8)  # a batch of 1 would stick
     program = torch.onnx.export(
         EndToEnd(network),
         (example,),

@@ -11,7 +11,7 @@ from yolov1_cli.config import DataConfig, load_config
 from yolov1_cli.data.examples import Source
 from yolov1_cli.data.splits import open_dataset, sample_names
 from yolov1_cli.errors import Progress, YoloError, log
-from yolov1_cli.images import stretch
+from yolov1_cli.images import Sizing, stretch
 
 
 def training_images(weights: Path, data: Path | None, progress: Progress) -> list[Sample]:
@@ -39,9 +39,9 @@ def training_images(weights: Path, data: Path | None, progress: Progress) -> lis
     return [samples[index] for index in np.random.default_rng(0).permutation(len(samples))]
 
 
-def read_pictures(samples: list[Sample], size: int) -> Iterator[np.ndarray]:
-    """Each as (1, size, size, 3) uint8. One that does not decode is named and skipped, unless none does."""
-    source, faults = Source(samples, size), 0
+def read_pictures(samples: list[Sample], sizing: Sizing) -> Iterator[np.ndarray]:
+    """Each as (1, H, W, 3) uint8. One that does not decode is named and skipped, unless none does."""
+    source, faults = Source(samples, sizing), 0
     for index in range(len(samples)):
         inputs = source.load([index])
         faults += len(inputs.faults)
@@ -53,8 +53,9 @@ def read_pictures(samples: list[Sample], size: int) -> Iterator[np.ndarray]:
             yield inputs.values
 
 
-def seeded_pictures(count: int, size: int) -> np.ndarray:
-    """(count, size, size, 3) uint8 blotches of colour, from coarse to fine."""
+def seeded_pictures(count: int, sizing: Sizing) -> np.ndarray:
+    """(count, H, W, 3) uint8 blotches of colour, from coarse to fine."""
     random = np.random.default_rng(0)
-    sides = np.geomspace(4, size, count).astype(int)
-    return np.stack([stretch(random.integers(256, size=(side, side, 3), dtype=np.uint8), size, size) for side in sides])
+    sides = np.geomspace(4, sizing.width, count).astype(int)
+    blotches = (random.integers(256, size=(side, side, 3), dtype=np.uint8) for side in sides)
+    return np.stack([stretch(picture, sizing.width, sizing.height) for picture in blotches])

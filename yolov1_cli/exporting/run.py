@@ -15,6 +15,7 @@ from yolov1_cli.exporting.agreement import Difference, answers, difference
 from yolov1_cli.exporting.graph import quantise_dynamic, quantise_static, write_graph
 from yolov1_cli.exporting.pictures import read_pictures, seeded_pictures, training_images
 from yolov1_cli.files import atomic_file, writing
+from yolov1_cli.images import Sizing
 from yolov1_cli.model.card import Card
 from yolov1_cli.model.network import Network
 from yolov1_cli.model.weights import load_weights
@@ -66,8 +67,8 @@ def export(
         raise YoloError(f"{path}: INT8 is calibrated on training images, and its own are not at hand. Add --data PATH.")
 
     # From the far end, so that they are not among the calibration images unless there are few.
-    side, checked = network.input_size, samples[-_CHECK_IMAGES:]
-    pixels = np.concatenate([*read_pictures(checked, side)]) if samples else seeded_pictures(_CHECK_IMAGES, side)
+    sizing, checked = network.sizing, samples[-_CHECK_IMAGES:]
+    pixels = np.concatenate([*read_pictures(checked, sizing)]) if samples else seeded_pictures(_CHECK_IMAGES, sizing)
     expected = answers(network, pixels)
     if not all(np.isfinite(values).all() for values in expected):
         raise YoloError(f"{path}: gives NaN or infinity, so its training diverged. Export other weights.")
@@ -76,7 +77,7 @@ def export(
     with atomic_file(target) as scratch:
         log.info(f"Exporting {path} in {precision}")
         try:
-            _write(network, card, method, _calibration(samples, side, progress), scratch)
+            _write(network, card, method, _calibration(samples, sizing, progress), scratch)
         except torch.onnx.OnnxExporterError as error:
             raise YoloError(
                 f"{path}: PyTorch cannot export {card.model.backbone} to ONNX ({type(error).__name__}). "
@@ -100,9 +101,9 @@ def _check_paths(weights: Path, target: Path, force: bool) -> None:
             raise YoloError(f"{target}: exists. Choose another --out, or add --force to overwrite it.")
 
 
-def _calibration(samples: list[Sample], side: int, progress: Progress) -> Iterator[np.ndarray]:
+def _calibration(samples: list[Sample], sizing: Sizing, progress: Progress) -> Iterator[np.ndarray]:
     chosen = samples[:_CALIBRATION_IMAGES]
-    for done, pixels in enumerate(read_pictures(chosen, side), 1):
+    for done, pixels in enumerate(read_pictures(chosen, sizing), 1):
         yield pixels
         progress(Tick("calibrating", done, len(chosen)))
 

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from yolov1_cli.config import ModelConfig
 from yolov1_cli.errors import YoloError
+from yolov1_cli.images import Sizing
 
 FORMAT = 1
 KEY = "yolov1"  # in the file's metadata
@@ -17,10 +18,16 @@ class _Versioned(BaseModel):
 
 class Card(_Versioned):
     model: ModelConfig
-    classes: list[str] = Field(min_length=1)
+    classes: list[str]  # none in a file that holds only a backbone
     mean: tuple[float, float, float]  # of RGB values from 0 to 1, after stretching to model.input_size
     std: tuple[float, float, float]
     threshold: float  # the default for `predict`
+
+
+def sizing_of(model: ModelConfig) -> Sizing:
+    assert model.input_size
+    height = model.darknet.height if model.darknet else None
+    return Sizing(model.input_size, height or model.input_size, model.resize == "darknet")
 
 
 def parse_card(metadata: dict[str, str], path: Path, writer: str) -> Card:

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from yolov1_cli.model.darknet import BACKBONES
 from yolov1_cli.model.network import Network
 
 
@@ -57,9 +56,9 @@ def fold_batch_norm(network: Network) -> None:
     if not norms:
         return
     convs = {conv.weight: conv for conv in network.modules() if isinstance(conv, nn.Conv2d)}
-    side = 32 if network.config.backbone in BACKBONES else network.input_size  # ours take any size; timm's may not
+    shape = (32, 32, 3) if network.config.backbone in ("paper", "fast") else network.sizing.shape  # those take any size
     with _Watcher() as watcher:
-        network(torch.zeros(1, side, side, 3).permute(0, 3, 1, 2))
+        network(torch.zeros(1, *shape).permute(0, 3, 1, 2))
     folded = set()
     for weight, output, mean in watcher.chains:
         if weight in convs and mean in norms and all(watcher.reads[tensor] == 1 for tensor in (weight, output, mean)):

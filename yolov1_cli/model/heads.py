@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from yolov1_cli.config import DarknetConfig
 from yolov1_cli.grid import Grid
-from yolov1_cli.model.darknet import LEAK
+from yolov1_cli.model.darknet import LEAK, Stack, linear
 
 
 def _in_float32(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
@@ -18,14 +19,14 @@ def _in_float32(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
 
 
 class Pool(nn.Module):
-    """Averages a map to a given side; nothing to do if it has that side already."""
+    """Averages a map to a given size; nothing to do if it has that size already."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, height: int, width: int) -> None:
         super().__init__()
-        self.size = size
+        self.size = height, width
 
     def forward(self, x: Tensor) -> Tensor:
-        return x if x.shape[2:] == (self.size, self.size) else F.adaptive_avg_pool2d(x, self.size)
+        return x if x.shape[2:] == self.size else F.adaptive_avg_pool2d(x, self.size)
 
 
 class LinearHead(nn.Module):
@@ -34,26 +35,38 @@ class LinearHead(nn.Module):
     def __init__(self, channels: int, grid: Grid, hidden: int, bottleneck: int, dropout: float) -> None:
         super().__init__()
         inputs, self.grid = channels * grid.size**2, grid
-        self.pool = Pool(grid.size)
+        self.pool = Pool(grid.size, grid.size)
         self.fc1: nn.Module = (
-            nn.Sequential(_linear(inputs, bottleneck), _linear(bottleneck, hidden))
+            nn.Sequential(linear(inputs, bottleneck), linear(bottleneck, hidden))
             if bottleneck
-            else _linear(inputs, hidden)
+            else linear(inputs, hidden)
         )
         self.dropout = nn.Dropout(dropout)
-        self.out = _linear(hidden, grid.size**2 * grid.channels)
-        self.out.bias = nn.Parameter(torch.tensor(grid.prior()).repeat(grid.size**2))
+        self.out = _last_linear(hidden, grid)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.dropout(F.leaky_relu(self.fc1(self.pool(x).flatten(1)), LEAK))
         return _in_float32(self.out, x).unflatten(1, (self.grid.size, self.grid.size, self.grid.channels))
 
 
-def _linear(inputs: int, outputs: int) -> nn.Linear:
-    """A linear layer with Darknet's initial values."""
-    layer = nn.Linear(inputs, outputs, device="meta").to_empty(device=torch.get_default_device())
-    nn.init.uniform_(layer.weight, -math.sqrt(2 / inputs), math.sqrt(2 / inputs))
-    nn.init.zeros_(layer.bias)
+class DarknetHead(nn.Module):
+    """The layers that follow the convs of an imported cfg."""
+
+    def __init__(self, channels: int, grid: Grid, config: DarknetConfig, dropout: float) -> None:
+        super().__init__()
+        self.grid = grid
+        self.pool = Pool(*config.head_input)
+        self.body = Stack(config.head, (channels, *config.head_input), dropout)
+        self.out = _last_linear(math.prod(self.body.shape), grid)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.body(self.pool(x)).flatten(1)
+        return _in_float32(self.out, x).unflatten(1, (self.grid.size, self.grid.size, self.grid.channels))
+
+
+def _last_linear(inputs: int, grid: Grid) -> nn.Linear:
+    layer = linear(inputs, grid.size**2 * grid.channels)
+    layer.bias = nn.Parameter(torch.tensor(grid.prior()).repeat(grid.size**2))
     return layer
 
 
@@ -64,7 +77,8 @@ class ConvHead(nn.Module):
         super().__init__()
         self.block = -(-grid.size // size)
         self.size = grid.size
-        self.pool = Pool(-(-grid.size // self.block))
+        side = -(-grid.size // self.block)
+        self.pool = Pool(side, side)
         self.dropout = nn.Dropout2d(dropout)
         self.out = nn.Conv2d(channels, self.block**2 * grid.channels, 1)
         nn.init.normal_(self.out.weight, std=0.01)

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Self
 import torch
 from torch import Tensor, nn
 
-from yolov1_cli.config import ModelConfig
+from yolov1_cli.config import DarknetConfig, ModelConfig
 from yolov1_cli.errors import YoloError
 from yolov1_cli.grid import Grid
+from yolov1_cli.model.card import sizing_of
 from yolov1_cli.model.darknet import BACKBONES, DarknetBackbone
-from yolov1_cli.model.heads import ConvHead, LinearHead
+from yolov1_cli.model.heads import ConvHead, DarknetHead, LinearHead
 from yolov1_cli.model.neck import ContextNeck, PlainNeck
 
 if TYPE_CHECKING:
@@ -32,12 +33,18 @@ class Network(nn.Module):
         super().__init__()
         assert config.backbone and config.input_size and config.grid
         self.config, self.classes, self.input_size = config, list(classes), config.input_size
-        self.grid = Grid(config.grid, config.boxes, len(classes), bounded=config.outputs == "bounded")
+        if "darknet" in (config.backbone, config.head) and not config.darknet:
+            raise YoloError(
+                "model: `darknet` layers come from a cfg. Add --weights FILE, from `yolov1 import-darknet`."
+            )
+        self.sizing, darknet = sizing_of(config), config.darknet or DarknetConfig()
+        bounded = config.outputs == "bounded"
+        self.grid = Grid(config.grid, config.boxes, len(classes), bounded, bounded or darknet.sqrt, darknet.softmax)
 
         dropout = config.dropout or 0
         self.backbone: DarknetBackbone | TimmBackbone
         if config.backbone in BACKBONES:
-            self.backbone = DarknetBackbone(config.backbone, config.input_size, config.batch_norm, in_channels)
+            self.backbone = DarknetBackbone(config, (in_channels, self.sizing.height, self.sizing.width))
         else:
             from yolov1_cli.model import pretrained as timm_models  # timm is slow to import
 
@@ -49,17 +56,19 @@ class Network(nn.Module):
             if config.neck == "context"
             else PlainNeck(self.backbone.shapes, config.neck == "paper", config.batch_norm)
         )
-        self.head = (
-            ConvHead(self.neck.channels, self.neck.size, self.grid, dropout)
-            if config.head == "conv"
-            else LinearHead(self.neck.channels, self.grid, config.hidden, config.bottleneck, dropout)
-        )
+        self.head: ConvHead | LinearHead | DarknetHead
+        if config.head == "conv":
+            self.head = ConvHead(self.neck.channels, self.neck.size, self.grid, dropout)
+        elif config.head == "linear":
+            self.head = LinearHead(self.neck.channels, self.grid, config.hidden, config.bottleneck, dropout)
+        else:
+            self.head = DarknetHead(self.neck.channels, self.grid, darknet, dropout)
         self.register_buffer("mean", torch.tensor(self.backbone.mean), persistent=False)
         self.register_buffer("std", torch.tensor(self.backbone.std), persistent=False)
         self._frozen: list[nn.Module] = []
 
     def normalise(self, pixels: Tensor) -> Tensor:
-        """(N, H, W, 3) uint8 to the backbone's (N, 3, H, W) input, channels last in memory."""
+        """(N, H, W, 3) pixels from 0 to 255 to the backbone's (N, 3, H, W) input, channels last in memory."""
         return torch.addcmul(-self.mean / self.std, pixels.float(), 1 / (255 * self.std)).permute(0, 3, 1, 2)
 
     def forward(self, inputs: Tensor | list[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """Weights files: tensors, and one JSON document that says how to build and feed the network."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch.overrides import TorchFunctionMode
 
+from yolov1_cli.config import ModelConfig
 from yolov1_cli.errors import YoloError, log
 from yolov1_cli.files import atomic_file
 from yolov1_cli.model.card import FORMAT, KEY, Card, parse_card
@@ -15,6 +17,7 @@ from yolov1_cli.model.network import Network
 
 
 def save_weights(network: Network, path: Path, threshold: float) -> None:
+    """A network with no classes is saved as its backbone alone."""
     card = Card(
         format=FORMAT,
         model=network.config,
@@ -23,7 +26,8 @@ def save_weights(network: Network, path: Path, threshold: float) -> None:
         std=tuple(network.std.tolist()),
         threshold=threshold,
     )
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    state = network.state_dict() if network.classes else network.backbone.state_dict(prefix="backbone.")
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
     with atomic_file(path) as scratch:
         scratch.write_bytes(save(tensors, {KEY: card.model_dump_json()}))
 
@@ -32,6 +36,10 @@ def _open(path: Path) -> Any:
     try:
         return safe_open(path, "pt")
     except (SafetensorError, OSError) as error:
+        if path.suffix.lower() in (".weights", ".backup", ".cfg"):
+            raise YoloError(
+                f"{path}: is Darknet's. Convert it first: `yolov1 import-darknet CFG WEIGHTS --out FILE`."
+            ) from error
         raise YoloError(
             f"{path}: is cut off, or is not a safetensors file ({error}). "
             "Copy it again, or give a file that `yolov1 train` wrote."
@@ -60,28 +68,44 @@ class _Uninitialised(TorchFunctionMode):
         return target if writes and isinstance(target, torch.nn.Parameter) else func(*args, **kwargs)
 
 
+def blank_network(config: ModelConfig, classes: Sequence[str]) -> Network:
+    """A network whose parameters are yet to be filled in."""
+    with torch.random.fork_rng(devices=[]), _Uninitialised():  # leaves the caller's random stream alone
+        return Network(config, classes)
+
+
 def load_weights(path: Path) -> tuple[Network, Card]:
     """The network of a weights file, on the CPU and in evaluation mode. Needs no network connection."""
     card = read_card(path)
-    with torch.random.fork_rng(devices=[]), _Uninitialised():  # leaves the caller's random stream alone
-        network = Network(card.model, card.classes)
+    if not card.classes:
+        raise YoloError(
+            f"{path}: holds only a backbone, which detects nothing. Train on it: `yolov1 train --weights {path}`."
+        )
+    return _load(path, card), card
+
+
+def _load(path: Path, card: Card) -> Network:
+    network, tensors = blank_network(card.model, card.classes), _read_tensors(path)
     network.mean, network.std = torch.tensor(card.mean), torch.tensor(card.std)
+    if not card.classes:
+        del network.neck, network.head
     try:
-        network.load_state_dict(_read_tensors(path), assign=True)
+        network.load_state_dict(tensors, assign=True)
     except RuntimeError as error:
         raise YoloError(f"{path}: its tensors do not fit the network that it describes. Copy it again.") from error
-    return network.eval(), card
+    return network.eval()
 
 
 def transfer_weights(path: Path, network: Network) -> None:
     """Start `network` from a weights file. Classes are matched by name; layers of another shape stay as they are."""
-    source, _ = load_weights(path)
+    source = _load(path, read_card(path))
     if source.config.backbone != network.config.backbone:
         raise YoloError(
             f"{path}: its backbone is {source.config.backbone}, but model.backbone is {network.config.backbone}. "
             "Leave that setting out to fine-tune this file."
         )
-    theirs, ours = source.state_dict(), network.state_dict()
+    theirs = source.state_dict()
+    ours = network.state_dict() if source.classes else network.backbone.state_dict(prefix="backbone.")
     shared = [name for name in network.classes if name in source.classes]
     old, new = (net.grid.channels_for([net.classes.index(name) for name in shared]) for net in (source, network))
     fresh = set()
@@ -97,6 +121,7 @@ def transfer_weights(path: Path, network: Network) -> None:
         else:
             tensor[:, rows] = found
     network.mean, network.std = source.mean, source.std
-    log.info(f"Fine-tuning {path}, which knows {len(shared)} of the {len(network.classes)} classes")
+    knows = f"knows {len(shared)} of the {len(network.classes)} classes" if source.classes else "holds only a backbone"
+    log.info(f"Fine-tuning {path}, which {knows}")
     if fresh:
         log.warning(f"{path}: the settings change the shape of {', '.join(sorted(fresh))}, which start afresh")

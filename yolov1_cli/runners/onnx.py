@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from yolov1_cli.errors import YoloError
-from yolov1_cli.model.card import parse_card
+from yolov1_cli.model.card import parse_card, sizing_of
 
 INPUT, OUTPUTS = "images", ["boxes", "scores"]
 PRECISION_KEY = "precision"  # in the file's metadata: fp32 or int8
@@ -54,8 +54,8 @@ class OnnxRunner:
         self._session = _open(path)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.card, self.precision = parse_card(metadata, path, "export"), metadata.get(PRECISION_KEY, "fp32")
-        side, ends = self.card.model.input_size, [*self._session.get_inputs(), *self._session.get_outputs()]
-        expected = zip([INPUT, *OUTPUTS], [[side, 3], [4], [len(self.card.classes)]])
+        sizing, ends = sizing_of(self.card.model), [*self._session.get_inputs(), *self._session.get_outputs()]
+        expected = zip([INPUT, *OUTPUTS], [[sizing.width, 3], [4], [len(self.card.classes)]])
         if [(end.name, end.shape[2:]) for end in ends] != list(expected):
             raise YoloError(
                 f"{path}: its inputs and outputs do not fit the network that it describes. Export it again."

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from yolov1_cli.devices import Runtime, out_of_memory
+from yolov1_cli.model.darknet import Local
 from yolov1_cli.model.folding import fold_batch_norm
 from yolov1_cli.model.network import Network
 from yolov1_cli.model.weights import load_weights
@@ -38,7 +39,7 @@ def unfuse_attention(network: Network) -> None:
 def _cast_weights(network: Network, dtype: torch.dtype) -> None:
     """Autocast would convert them again on every call. The last layer runs in float32."""
     for module in network.modules():
-        if type(module) in (nn.Conv2d, nn.Linear) and module is not network.head.out:
+        if type(module) in (nn.Conv2d, nn.Linear, Local) and module is not network.head.out:
             module.to(dtype)
 
 

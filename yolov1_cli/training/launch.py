@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -170,10 +170,12 @@ def _learner(
 
 
 def _cache(run: Path, splits: Splits, learner: Learner) -> FeatureCache | None:
-    settings = learner.config.train
-    if not (settings.cache and learner.network.backbone_is_frozen):
+    settings, sizing = learner.config.train, learner.network.sizing
+    if not (settings.cache and learner.network.backbone_is_frozen and sizing.width == sizing.height):
         return None
     cache = feature_cache(settings.cache_dir or run / folder.CACHE, learner.network, learner.runtime)
+    if sizing.as_darknet:  # the same file then gives other features
+        cache = replace(cache, folder=cache.folder.with_suffix(".darknet"))
     views = settings.views or 1
     cache.prepare(views * len(splits.train) + len(splits.val))
     first = (

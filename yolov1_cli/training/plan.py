@@ -22,7 +22,7 @@ def with_architecture(config: Config) -> Config:
     """When fine-tuning, the model settings that the user left alone are those of the weights file."""
     if not config.train.weights:
         return config
-    chosen = config.model.model_dump(exclude_unset=True, exclude_none=True)
+    chosen = {key: value for key, value in config.model if key in config.model.model_fields_set and value is not None}
     return config.replace(model=read_card(config.train.weights).model.replace(**chosen))
 
 
@@ -95,7 +95,7 @@ def _plan_training(
 ) -> TrainConfig:
     images, on_cpu = len(splits.train), runtime.device.type == "cpu"
     if model.backbone in BACKBONES or not model.pretrained:
-        train = _choose(train, "freeze", 0, "the backbone is not pretrained")
+        train = _choose(train, "freeze", 0, "all layers adapt" if train.weights else "the backbone is not pretrained")
     elif _is_transformer(model):
         train = _choose(train, "freeze", "all", "a transformer's features serve as they are")
     else:
