@@ -5,6 +5,7 @@ import numpy as np
 from PIL import Image
 
 from yolov1_cli.boxes import Detections
+from yolov1_cli.images import Sizing
 
 
 class RedDetector:
@@ -12,6 +13,7 @@ class RedDetector:
 
     classes = ("other", "red")
     input_size = 96
+    sizing = Sizing(96, 96)
     batch_size = 4
     threshold = 0.25
 

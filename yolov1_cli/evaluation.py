@@ -166,7 +166,7 @@ def _run_model(
         renamed = [Detections(some.boxes, some.scores, renumber[some.labels]) for some in found]
         return [some[some.labels >= 0] for some in renamed]
 
-    source = Source(samples, detector.input_size)
+    source = Source(samples, detector.sizing)
     return detect_all(source, len(samples), detector.batch_size, detect, group, lambda: False, progress) or []
 
 

@@ -103,9 +103,9 @@ class Pipeline:
 
     def _load(self, source: Source) -> Item | YoloError:
         """The network sees the same pixels with and without pictures: a large JPEG always at reduced size."""
-        path, side = Path(str(source.origin)), self.detector.input_size
+        path = Path(str(source.origin))
         try:
-            rgb, size = read_image(path, at_least=(side, side)), image_size(path)
+            rgb, size = self.detector.sizing.read(path), image_size(path)
         except YoloError as error:
             return error
         keep = self._draws and rgb.shape[1::-1] == size

@@ -141,6 +141,6 @@ def _freeze_unused(network: Network, device: torch.device) -> None:
     """DDP waits for every gradient, and a cut backbone can keep layers that no longer lead to the output."""
     parameters = [parameter for parameter in network.backbone.parameters() if parameter.requires_grad]
     if parameters:
-        output = network.eval()(torch.zeros(1, 3, network.input_size, network.input_size, device=device))
+        output = network.eval()(torch.zeros(1, 3, *network.sizing.shape[:2], device=device))
         for parameter, gradient in zip(parameters, torch.autograd.grad(output.sum(), parameters, allow_unused=True)):
             parameter.requires_grad_(gradient is not None)

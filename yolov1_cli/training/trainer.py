@@ -50,7 +50,7 @@ class Trainer:
     ) -> None:
         self.run, self.learner, self.state, self.report = run, learner, state, progress
         self.config, self.runtime, self.group = learner.config, learner.runtime, learner.group
-        train, size = self.config.train, learner.network.input_size
+        train, size = self.config.train, learner.network.sizing
         assert train.batch
         self.order = Order(len(splits.train), train.batch, train.seed)
         memory = self.config.data.memory_gb * 1e9
@@ -82,7 +82,8 @@ class Trainer:
     def _batches(self) -> Generator[Batch, None, None]:
         examples = Examples(self.source, self.learner.network.grid, self.config)
         keys = self.order.keys(self.state.step, self.group.rank, self.group.size)
-        image_bytes = max(3 * self.source.size**2, 2 * self.source.cache.row_size if self.source.cache else 0)
+        sizing = self.source.sizing
+        image_bytes = max(3 * sizing.width * sizing.height, 2 * self.source.cache.row_size if self.source.cache else 0)
         pin = self.runtime.device.type == "cuda"
         return batches(examples, keys, self.config.train.workers or 0, self.order.batch * image_bytes, pin)
 

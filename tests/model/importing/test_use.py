@@ -1,5 +1,6 @@
 """An imported file is like any other."""
 
+import json
 import re
 from pathlib import Path
 
@@ -94,3 +95,17 @@ def test_it_trains_and_resumes_with_its_own_input_range(imported, data, tmp_path
     assert (new.model, new.mean, new.std, new.classes) == (old.model, (0, 0, 0), (1, 1, 1), ["red", "blue"])
     assert not after.head.body[0][0].weight.equal(before.head.body[0][0].weight)
     assert with_architecture(load_config(run / "config.yaml")).model == old.model
+
+
+def test_predict_and_eval_see_the_detector_s_pixels(cli, imported, photo, data, tmp_path):
+    best = Detector.load(imported).predict(photo).scores[0]
+    predicted = json.loads(cli("predict", photo, "--weights", imported, "--json").out)
+    assert predicted["detections"][0]["score"] == pytest.approx(best, abs=1e-4)
+
+    photo = photo.rename(data / "images" / "val" / photo.name)
+    (data / "labels" / "val" / "photo.txt").write_text("0 0.5 0.5 0.5 0.5")
+    (data / "data.yaml").write_text("val: images/val\nnames: [cat, blue, dog, fox, owl]")
+    assert cli("eval", "--weights", imported, "--data", data, "--out", "scored").code == 0
+    lines = map(json.loads, next((tmp_path / "scored").glob("*.jsonl")).read_text().splitlines())
+    [scored] = [line for line in lines if line["source"] == str(photo)]
+    assert scored["detections"][0]["score"] == pytest.approx(best, abs=1e-4)
