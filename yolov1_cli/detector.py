@@ -13,7 +13,7 @@ from yolov1_cli.grid import Grid
 from yolov1_cli.images import as_array, image_size
 from yolov1_cli.model.card import sizing_of
 from yolov1_cli.runners.onnx import OnnxRunner
-from yolov1_cli.runs import find_weights
+from yolov1_cli.runs import BUNDLED, find_weights
 from yolov1_cli.selection import detections, survivors
 
 if TYPE_CHECKING:
@@ -62,8 +62,8 @@ class Detector:
     def load(
         cls, weights: str | Path | None = None, device: str | None = None, precision: str | None = None
     ) -> "Detector":
-        """Open a weights file, an exported `.onnx` file or a run folder; by default the latest run."""
-        path = find_weights(weights)
+        """Open a weights file, an exported `.onnx` file or a run folder; by default the bundled model."""
+        path = BUNDLED if weights is None else find_weights(weights)
         if is_onnx(path):
             return cls(OnnxRunner(path, device, precision))
         from yolov1_cli.runners.pytorch import TorchRunner

@@ -124,7 +124,7 @@ def _choose_samples(
     # Data given by name is scored as it is; the validation images belong to the run.
     if split == HOLDOUT or (record.validation and not (split or settings.eval or given)):
         return dataset, str(trained.val), _validated_on(set(record.validation), dataset)
-    split = split or settings.eval or default_scoring_split(dataset, avoiding=trained.train if is_own else None)
+    split = split or settings.eval or default_scoring_split(dataset, record.seen)
     samples = skip_unlabelled(dataset.split(split), settings)
     if not samples:
         raise YoloError(f"{dataset.source}: {split} has no images. Choose another with --split.")

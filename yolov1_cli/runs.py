@@ -13,17 +13,22 @@ BEST = "best.safetensors"
 LAST = "last.safetensors"
 STATE = "state.pt"
 IMAGES = "images.json"
+REPORT = "report.html"
+BUNDLED = Path(__file__).with_name("bundled") / "voc.safetensors"  # beside it, the config and images of its run
 _MAX_LIST_BYTES = 2**30
 
 
 def find_weights(weights: str | Path | None = None) -> Path:
-    """A weights file, the best of a run folder, or with None those of the latest run that has any."""
+    """A weights file, the best of a run folder, or `bundled`. None is the latest run with weights, else bundled."""
+    if str(weights) == "bundled" and not Path("bundled").exists():
+        return BUNDLED
     if weights is None:
         for run in numbered_folders("train"):
             if found := _weights_in(run):
                 log.info(f"Using {found}, from the latest run")
                 return found
-        raise YoloError("runs/train: no run has weights yet. Run `yolov1 train` first, or give --weights FILE.")
+        log.info("Using the bundled model, which knows PASCAL VOC's 20 classes, since runs/train holds no weights")
+        return BUNDLED
     path = Path(weights)
     if path.is_dir():
         if found := _weights_in(path):

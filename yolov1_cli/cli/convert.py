@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from yolov1_cli.cli.console import ForceFlag, JsonFlag, print_json, progress_bars
-from yolov1_cli.errors import log
+from yolov1_cli.errors import counted, log
 
 FormatName = Literal["voc", "coco", "yolo"]
 DatasetArgument = Annotated[Path, typer.Argument(help="A dataset: its folder, data.yaml, .data file or COCO file.")]
@@ -62,7 +62,7 @@ def convert_annotations(
         return
     print(f"Converted {done.source_format} to {done.format} in {done.destination}: {len(done.classes):,} classes")
     for name, counts in done.splits.items():
-        print(f"  {name}: {counts['images']:,} images, {counts['boxes']:,} boxes")
+        print(f"  {name}: {counted(counts['images'], 'image')}, {counted(counts['boxes'], 'box', 'boxes')}")
     if done.not_carried:
         print("Not carried over as they were:")
     for what, count in done.not_carried.items():

@@ -7,6 +7,7 @@ import typer
 
 from yolov1_cli.cli.console import ForceFlag, JsonFlag, is_speaker, print_json, print_table, progress_bars
 from yolov1_cli.cli.options import ConfigOption, DataOption, DeviceOption, PrecisionOption, WeightsOption
+from yolov1_cli.errors import counted
 
 if TYPE_CHECKING:
     from yolov1_cli.evaluation import Evaluation
@@ -63,9 +64,8 @@ def _percent(value: float | None) -> str:
 def _print(result: "Evaluation") -> None:
     scores = result.scores
     total = {**scores.map, "objects": sum(row["objects"] for row in scores.classes.values())}
-    print(
-        f"{scores.images:,} images of {result.settings['split']}, {result.settings['data']}. Scores are in percent.\n"
-    )
+    images = counted(scores.images, "image")
+    print(f"{images} of {result.settings['split']}, {result.settings['data']}. Scores are in percent.\n")
     print_table(
         ["class", "objects", "VOC2007", "VOC2012 (AP50)", "COCO"],
         [

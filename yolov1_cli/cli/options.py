@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 WeightsOption = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A weights file or a run folder. Default: the latest run.")
+    str | None,
+    typer.Option(metavar="FILE", help="A weights file, a run or `bundled`. Default: the latest run, else bundled."),
 ]
 DeviceOption = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:N or mps. Default: CUDA, then MPS, then CPU.")]
 PrecisionOption = Annotated[

@@ -21,7 +21,7 @@ def train(
     budget: Annotated[
         str | None, typer.Option("--time", metavar="10m", help="Fit the whole run into this time: 90s, 10m, 1h30m.")
     ] = None,
-    weights: Annotated[Path | None, typer.Option(help="Fine-tune a weights file or a run, on any classes.")] = None,
+    weights: Annotated[Path | None, typer.Option(help="Fine-tune a weights file, a run or `bundled`.")] = None,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, such as train.lr=1e-3.")
     ] = None,

@@ -117,9 +117,10 @@ def _unseen(
     return kept if any(sample.trainable.any() for sample in kept) else []
 
 
-def default_scoring_split(dataset: Dataset, avoiding: str | None = None) -> str:
-    """val, else test, else the only split; but test first if `avoiding`, what a model trained on, holds val."""
-    return _first_of(dataset, ("test", "val") if avoiding and "val" in avoiding else ("val", "test"), "--split")
+def default_scoring_split(dataset: Dataset, learnt: Set[str] = frozenset()) -> str:
+    """val, else test, else the only split; but test first if a model has `learnt` the fingerprints of all of val."""
+    spent = learnt and all(fingerprint(sample.path) in learnt for sample in dataset.splits.get("val", ()))
+    return _first_of(dataset, ("test", "val") if spent else ("val", "test"), "--split")
 
 
 def _first_of(dataset: Dataset, names: tuple[str, ...], setting: str) -> str:

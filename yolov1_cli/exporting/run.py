@@ -20,7 +20,7 @@ from yolov1_cli.model.card import Card
 from yolov1_cli.model.network import Network
 from yolov1_cli.model.weights import load_weights
 from yolov1_cli.runners.onnx import OnnxRunner, import_extra
-from yolov1_cli.runs import find_weights
+from yolov1_cli.runs import BUNDLED, find_weights
 
 _CALIBRATION_IMAGES = 64
 _CHECK_IMAGES = 6
@@ -47,13 +47,14 @@ def export(
     force: bool = False,
     progress: Progress = no_progress,
 ) -> Exported:
-    """Write `weights` (by default the latest run's) as an ONNX file, by default beside them.
+    """Write `weights` (by default the latest run's) as an ONNX file, by default beside them or, if bundled, here.
 
     `int8` calibrates a convolutional network on the training images of `data`, else of the run. A file that
     disagrees with the PyTorch model raises YoloError and is not kept.
     """
     path = find_weights(weights)
-    target = Path(out) if out else path.with_name(f"{path.stem}{'-int8' if int8 else ''}.onnx")
+    folder = Path() if path == BUNDLED else path.parent
+    target = Path(out) if out else folder / f"{path.stem}{'-int8' if int8 else ''}.onnx"
     _check_paths(path, target, force)
     for name in "onnxruntime", "onnx", "onnxscript":
         import_extra(name)

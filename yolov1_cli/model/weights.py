@@ -14,10 +14,11 @@ from yolov1_cli.errors import YoloError, log
 from yolov1_cli.files import atomic_file
 from yolov1_cli.model.card import FORMAT, KEY, Card, parse_card
 from yolov1_cli.model.network import Network
+from yolov1_cli.model.packing import packed, unpacked
 
 
-def save_weights(network: Network, path: Path, threshold: float) -> None:
-    """A network with no classes is saved as its backbone alone."""
+def save_weights(network: Network, path: Path, threshold: float, small: bool = False) -> None:
+    """A network with no classes is saved as its backbone alone. `small` rounds its large tensors to 8 bits."""
     card = Card(
         format=FORMAT,
         model=network.config,
@@ -29,7 +30,7 @@ def save_weights(network: Network, path: Path, threshold: float) -> None:
     state = network.state_dict() if network.classes else network.backbone.state_dict(prefix="backbone.")
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
     with atomic_file(path) as scratch:
-        scratch.write_bytes(save(tensors, {KEY: card.model_dump_json()}))
+        scratch.write_bytes(save(packed(tensors) if small else tensors, {KEY: card.model_dump_json()}))
 
 
 def _open(path: Path) -> Any:
@@ -53,7 +54,7 @@ def read_card(path: Path) -> Card:
 def _read_tensors(path: Path) -> dict[str, torch.Tensor]:
     """Copies, since the file may be overwritten. NumPy makes them: it asks for huge pages, which fill far sooner."""
     file = _open(path)
-    mapped = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    mapped = unpacked({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118 (not a dict)
     widened = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in mapped.items()}
     return {name: torch.from_numpy(tensor.numpy().copy()) for name, tensor in widened.items()}
 

@@ -14,12 +14,11 @@ import numpy as np
 from yolov1_cli.boxes import Detections
 from yolov1_cli.data.prefetch import prefetched
 from yolov1_cli.detector import Detector
-from yolov1_cli.errors import Progress, Tick, YoloError, log
+from yolov1_cli.errors import Progress, Tick, YoloError, counted, log
 from yolov1_cli.images import image_size, read_image, write_image
 from yolov1_cli.metrics.saved.formats import Write
 from yolov1_cli.prediction.explainer import Explainer, passes
 from yolov1_cli.prediction.sources import Source
-from yolov1_cli.report.counting import counted
 from yolov1_cli.report.drawing import draw_boxes
 from yolov1_cli.report.explaining import panel_size
 from yolov1_cli.report.panels import Pass

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from yolov1_cli.detector import Detector
-from yolov1_cli.errors import Progress, log, no_progress
+from yolov1_cli.errors import Progress, counted, log, no_progress
 from yolov1_cli.files import check_vacant, output_folder
 from yolov1_cli.metrics import detection_record, detection_writer
 from yolov1_cli.prediction.explainer import FOLDER, Explainer
 from yolov1_cli.prediction.pipeline import Found, Pipeline
 from yolov1_cli.prediction.sources import Source, check_outside, find_sources
-from yolov1_cli.report.counting import counted
 
 
 @dataclass(slots=True)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image, ImageDraw
 
+from yolov1_cli.errors import counted
 from yolov1_cli.images import stretch
 from yolov1_cli.report import panels
-from yolov1_cli.report.counting import counted
 from yolov1_cli.report.drawing import Colour, class_colour
 from yolov1_cli.report.lettering import legible, lettering
 from yolov1_cli.report.panels import Pass

@@ -16,8 +16,8 @@ from yolov1_cli.metrics.thresholds import outcome_at, sweep
 from yolov1_cli.report import charts, gallery
 from yolov1_cli.report.advice import Finding, Rows, Settings, advise
 from yolov1_cli.report.confusion import confusion_matrix
+from yolov1_cli.runs import REPORT
 
-REPORT = "report.html"
 MOST_CURVES = 100
 _FALLBACK_THRESHOLD = 0.25  # with no correct detection, no threshold is better than another
 _PROTOCOLS = {"voc12": "AP50", "coco": "COCO AP", "voc07": "VOC2007"}

@@ -8,7 +8,7 @@ from yolov1_cli.training.state import State
 
 _MOST_FOR_VALIDATION = 0.15  # of a budget, for one validation
 _FORWARD_SHARE = 0.6  # of a training step, on the safe side
-_EXIT_SECONDS = 2.5  # for deleting the cache and for Python to exit
+_EXIT_SECONDS = 2.8  # for the report, for deleting the cache and for Python to exit
 
 
 class Clock:

@@ -18,7 +18,7 @@ _FLOAT16_MAX = 65504
 def feature_cache(root: Path, network: Network, runtime: Runtime) -> FeatureCache:
     """The cache under `root` for this very backbone: its weights, its input and the precision that it runs in."""
     model = network.config
-    settings = model.backbone, model.layers, model.input_size, network.mean.tolist(), network.std.tolist()
+    settings = model.backbone, model.layers, model.input_size, model.resize, network.mean.tolist(), network.std.tolist()
     digest = hashlib.sha256(repr((settings, runtime.precision)).encode())
     for tensor in network.backbone.state_dict().values():
         digest.update(tensor.cpu().numpy().tobytes())

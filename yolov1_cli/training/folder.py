@@ -42,7 +42,7 @@ def locked(run: Path) -> Iterator[None]:
 def begin(run: Path, config: Config, splits: Splits, inherited: set[str]) -> None:
     """Delete what an earlier run left, so that none of it passes for the new run's, and describe the new one."""
     with writing(run):
-        for name in runs.STATE, runs.CONFIG, runs.BEST, runs.LAST, runs.METRICS:
+        for name in runs.STATE, runs.CONFIG, runs.BEST, runs.LAST, runs.METRICS, runs.REPORT:
             (run / name).unlink(missing_ok=True)
         for events in (run / _CURVES).glob("events.out.tfevents.*"):
             events.unlink()

@@ -16,12 +16,13 @@ from yolov1_cli.data.features import FeatureCache
 from yolov1_cli.data.loading import Order
 from yolov1_cli.data.splits import Splits, open_dataset, provide, training_splits
 from yolov1_cli.devices import Runtime, out_of_memory
-from yolov1_cli.errors import Progress, YoloError, log, no_progress
+from yolov1_cli.errors import Progress, YoloError, counted, log, no_progress
 from yolov1_cli.files import check_vacant, output_folder, write_text
 from yolov1_cli.group import Group, joined
 from yolov1_cli.model.darknet import BACKBONES
 from yolov1_cli.model.network import Network
 from yolov1_cli.model.weights import transfer_weights
+from yolov1_cli.report.page import write_report
 from yolov1_cli.training import folder
 from yolov1_cli.training.feed import feature_cache
 from yolov1_cli.training.learner import Learner
@@ -132,8 +133,8 @@ def _prepare(
         raise YoloError("train.tensorboard: TensorBoard is not installed. Run `pip install tensorboard`.")
     splits = training_splits(open_dataset(config.data, progress), config.data, config.train.seed, inherited)
     validation = f"{len(splits.val)} of {splits.config.val} for validation" if splits.val else "no validation"
-    classes = len(splits.dataset.classes)
-    log.info(f"Training on {len(splits.train)} images of {splits.config.train}, {validation}, {classes} classes")
+    images, classes = counted(len(splits.train), "image"), counted(len(splits.dataset.classes), "class", "classes")
+    log.info(f"Training on {images} of {splits.config.train}, {validation}, {classes}")
     config = group.from_first(lambda: plan(config, splits, runtime, group.size))
     order = _order(config, splits)
     if order.size(order.steps - 1) < group.size:
@@ -195,11 +196,13 @@ def _fit(
     progress: Progress,
 ) -> TrainResult:
     log.info(f"Writing to {run}")
-    trainer = Trainer(run, splits, learner, state, cache, started, progress)
+    trainer, first_step = Trainer(run, splits, learner, state, cache, started, progress), state.step
     with stop_requests() as stop, _explained(run), ExitStack() as stack:
         if trainer.curves:
             stack.enter_context(closing(trainer.curves))
         trainer.fit(stop)
+    if learner.group.first and (trainer.best or not (run / runs.REPORT).exists() or state.step > first_step):
+        write_report(run, state.history, learner.config.flat(), trainer.best)
     learner.group.gather(None)
     if cache and not learner.config.train.cache_dir:
         folder.remove_cache(cache.folder)

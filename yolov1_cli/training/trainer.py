@@ -20,7 +20,7 @@ from yolov1_cli.detector import detections_in
 from yolov1_cli.errors import Progress, Tick, YoloError, log
 from yolov1_cli.evaluation import SCORING_CONF, SCORING_IOU, detect_all
 from yolov1_cli.loss import TERMS
-from yolov1_cli.metrics import Scores, score
+from yolov1_cli.metrics import Diagnosis, diagnose
 from yolov1_cli.model.weights import save_weights
 from yolov1_cli.training import folder
 from yolov1_cli.training.clock import Clock
@@ -61,6 +61,7 @@ class Trainer:
         self.clock = Clock(train, state, self.order.steps, started, caching=cache is not None)
         self.curves = folder.Curves(run, state.step) if train.tensorboard and self.group.first else None
         self.saved_at = time.monotonic()
+        self.best: Diagnosis | None = None  # of the best weights, if they date from this sitting
         self.done = 0.0  # the share of the run behind us, as all processes see it
 
     def fit(self, stop: StopRequest) -> None:
@@ -148,12 +149,13 @@ class Trainer:
         state, train = self.state, self.config.train
         scores, improved = None, False
         if self.val.samples and (self.done >= 1 or state.step // self.order.steps % (train.val_every or 1) == 0):
-            if (scores := self._validate(stop)) is None:
+            if (diagnosis := self._validate(stop)) is None:
                 return False
+            scores = diagnosis.scores
             merit = (scores.map["voc12"] + scores.map["coco"]) / 2
             state.stale = 0 if state.best is None or merit > state.best else state.stale + 1
             if improved := state.best is None or merit >= state.best:
-                state.best = merit
+                state.best, self.best = merit, diagnosis
             state.threshold = max(_LOWEST_THRESHOLD, scores.best_threshold or state.threshold)
             self.done = max(self.done, self.group.from_first(lambda: self._progress(state.step)))
         for messages in self.group.gather(state.unreadable):
@@ -181,7 +183,7 @@ class Trainer:
         if self.state.finished and self.done < 1:
             log.info(f"Stopping early: no better score in {self.state.stale} validations")
 
-    def _validate(self, stop: StopRequest) -> Scores | None:
+    def _validate(self, stop: StopRequest) -> Diagnosis | None:
         network, began = self.learner.result, time.monotonic()
         count = self.group.from_first(lambda: self.clock.affordable(len(self.val.samples)))
         if self.state.val_images is None and count < len(self.val.samples):
@@ -201,9 +203,9 @@ class Trainer:
         network.train()
         if found is None:
             return None
-        scores = score(self.val.samples[:count], found, network.classes)
+        diagnosis = diagnose(self.val.samples[:count], found, network.classes, network.grid.size)
         self.state.val_images, self.clock.val_image_cost = count, (time.monotonic() - began) / count
-        return scores
+        return diagnosis
 
     def _save(self, weights: bool = True, best: bool = False) -> None:
         """The state goes last: a kill before it repeats the work that led here, with the same result."""

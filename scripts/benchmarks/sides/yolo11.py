@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +42,26 @@ def predict(weights: str, source: str, conf: float, out: str) -> Work:
     return into_empty(out, lambda: sum(map(len, model.predict(source, conf=conf, device="cpu", stream=True, **saving))))
 
 
+def train(data: str, seconds: float, weights: str | None, size: int, split: str) -> dict[str, Any]:
+    """Train for `seconds`, not counting imports and set-up, and save its detections for a split as YOLO text.
+
+    A step for every batch of 8 and a short warm-up suit a short run on few images better than its defaults.
+    """
+    _provide_font()
+    model, began = _load(weights or "yolo11n.yaml"), time.monotonic()
+    quick = {"batch": 8, "nbs": 8, "warmup_epochs": 1, "cache": True, "val": False, "plots": False, "amp": False}
+    model.train(data=data, time=seconds / 3600, imgsz=size, device="cpu", project=Path.cwd(), name="peer", **quick)
+    spent, trainer = time.monotonic() - began, model.trainer
+    saving = {"save_txt": True, "save_conf": True, "project": Path.cwd(), "name": "found"}
+    _load(str(trainer.last)).predict(trainer.data[split], imgsz=size, conf=0.001, iou=0.5, device="cpu", **saving)
+    return {"seconds": spent, "epochs": trainer.epoch + 1, "detections": "found/labels"}
+
+
 def _load(weights: str) -> Any:
     """Left to itself it takes one thread fewer than the machine has."""
     model = YOLO(weights, task="detect")
-    model.add_callback("on_predict_start", lambda _: torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"])))
+    for event in "on_predict_start", "on_train_start":
+        model.add_callback(event, lambda _: torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"])))
     return model
 
 
