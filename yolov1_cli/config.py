@@ -91,6 +91,8 @@ class DataConfig(Section):
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.1
     unlabelled: Literal["background", "skip"] | None = None
     """What to do with training images that have no label file. Unset, they are background up to 20% of the split."""
+    learn_difficult: bool = False
+    """Make objects marked difficult training targets too. Scoring still ignores them."""
     memory_gb: NonNegativeFloat = 2.0
     """The most that one training process and its workers keep of decoded images."""
 
@@ -154,17 +156,19 @@ class ModelConfig(Section):
     boxes: PositiveInt = 2
     """B."""
     neck: Literal["context", "paper", "none"] = "context"
-    width: Annotated[int, Field(ge=8)] = 128
+    width: Annotated[int, Field(ge=8)] | None = None
     """Channels of the context neck."""
     depth: NonNegativeInt = 2
     """Residual 3x3 convs in the context neck."""
+    upsample: bool | None = None
+    """End the context neck by doubling its map's side, at half the channels."""
     head: Literal["conv", "linear", "darknet"] = "conv"
     hidden: PositiveInt = 4096
     """Width of the linear head's hidden layer."""
     bottleneck: NonNegativeInt = 0
     """Width of a layer with no activation before that one, as in Fast YOLO; 0 for none."""
     dropout: BelowOne | None = None
-    """After the linear head's hidden layer; of whole channels before the context neck and the conv head."""
+    """After the linear head's hidden layer; of whole channels before the context neck."""
     batch_norm: bool = False
     """Batch norm in the paper's convs: the `paper` and `fast` backbones and the `paper` neck."""
     outputs: Literal["bounded", "raw"] = "bounded"

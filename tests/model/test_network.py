@@ -47,7 +47,7 @@ def test_any_backbone_takes_either_head(config, head):
 
 
 def test_a_position_predicts_the_block_of_cells_over_it():
-    head = ConvHead(1, 3, Grid(6, 1, 1), dropout=0)
+    head = ConvHead(1, 3, Grid(6, 1, 1))
     x = torch.zeros(1, 1, 3, 3)
     x[0, 0, 2, 1] = 1
     assert head(x)[0].any(-1).nonzero().tolist() == [[4, 2], [4, 3], [5, 2], [5, 3]]

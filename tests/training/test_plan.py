@@ -16,7 +16,7 @@ def planned(boxes, overrides=None):
     samples = [Sample(Path("a.jpg"), 640, 640, np.array(boxes, float), labels, flags, flags)] * 50
     dataset = Dataset(Path("data"), "voc", ["big", "small"], {"train": samples})
     config = load_config(None, overrides)
-    return plan(config, Splits(dataset, samples, [], config.data, {}), Runtime.choose("cpu"), processes=1)
+    return plan(config, Splits(dataset, samples, [], config.data, {}), Runtime.choose("cpu", "fp32"), processes=1)
 
 
 def test_large_objects_get_a_frozen_transformer():
@@ -28,6 +28,20 @@ def test_large_objects_get_a_frozen_transformer():
 def test_small_objects_get_a_fine_grid():
     config = planned([[0, 0, 300, 300], [400, 400, 440, 440]])
     assert (config.model.backbone, config.model.input_size, config.model.grid) == ("resnet18.tv_in1k", 320, 40)
+
+
+@pytest.mark.parametrize(("budget", "freeze", "cached"), [(1, 2, False), (20, "all", True), (600, 2, False)])
+def test_a_conv_net_is_frozen_for_a_short_budget_that_still_repeats_its_images(budget, freeze, cached, monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    train = planned([[0, 0, 300, 300], [400, 400, 440, 440]], {"train.time": budget}).train
+    assert (train.freeze, bool(train.views)) == (freeze, cached)
+
+
+def test_a_transformer_is_not_cached_if_no_image_comes_round_again(monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    assert not planned([[0, 0, 300, 300]], {"train.time": 1}).train.cache
+    assert planned([[0, 0, 300, 300]], {"train.time": 1, "train.cache": True}).train.views == 1
+    assert planned([[0, 0, 300, 300]], {"train.time": 600}).train.views == 4
 
 
 def test_what_the_user_sets_stays_and_lost_objects_are_named(caplog):

@@ -23,6 +23,7 @@ def test_it_learns_and_leaves_a_whole_run_folder(trained):
         "best.safetensors",
         "last.safetensors",
         "state.pt",
+        "report.html",
         "images.json",
     }
     history = tiny.rows(trained)

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from yolov1_cli.annotations import Dataset, Sample, cut_splits, load_dataset, require_images, summarise
 from yolov1_cli.config import DataConfig
@@ -91,6 +93,8 @@ def training_splits(dataset: Dataset, config: DataConfig, seed: int, inherited: 
         rest = _without(train, held)
         val = _unseen(held, rest, inherited, known, "the hold-out")
         train = _without(train, val)
+    if config.learn_difficult:
+        train = [replace(sample, difficult=np.zeros_like(sample.difficult)) for sample in train]
     if not any(sample.trainable.any() for sample in train):
         raise YoloError(f"{dataset.source}: {train_name} has no objects to learn. Check where its label files are.")
     resolved = config.replace(path=dataset.source.absolute(), train=train_name, val=val_name if val else NONE)

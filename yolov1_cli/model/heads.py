@@ -73,18 +73,17 @@ def _last_linear(inputs: int, grid: Grid) -> nn.Linear:
 class ConvHead(nn.Module):
     """One 1x1 conv. On a grid finer than the map, each position predicts a square block of cells."""
 
-    def __init__(self, channels: int, size: int, grid: Grid, dropout: float) -> None:
+    def __init__(self, channels: int, size: int, grid: Grid) -> None:
         super().__init__()
         self.block = -(-grid.size // size)
         self.size = grid.size
         side = -(-grid.size // self.block)
         self.pool = Pool(side, side)
-        self.dropout = nn.Dropout2d(dropout)
         self.out = nn.Conv2d(channels, self.block**2 * grid.channels, 1)
         nn.init.normal_(self.out.weight, std=0.01)
         self.out.bias = nn.Parameter(torch.tensor(grid.prior()).repeat(self.block**2))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = _in_float32(self.out, self.dropout(self.pool(x))).permute(0, 2, 3, 1)
+        x = _in_float32(self.out, self.pool(x)).permute(0, 2, 3, 1)
         x = x.unflatten(3, (self.block, self.block, -1)).transpose(2, 3).flatten(3, 4).flatten(1, 2)
         return x[:, : self.size, : self.size]

@@ -42,10 +42,25 @@ class _Pools(nn.Module):
         return self.widen(torch.cat(pooled, dim=1))
 
 
+class _Upsample(nn.Module):
+    """Each position becomes 2 x 2 of half the channels, and a 3x3 conv makes neighbours agree."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        narrow = width // 2
+        spread = nn.Conv2d(width, 4 * narrow, 1, bias=False), nn.PixelShuffle(2)
+        self.spread = nn.Sequential(*spread, nn.BatchNorm2d(narrow), nn.SiLU(inplace=True))
+        self.blend = _conv(narrow, narrow, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.spread(x)
+        return x + self.blend(x)
+
+
 class ContextNeck(nn.Module):
     """Gathers context on the coarsest map, then adds each finer one. Maps of one size are concatenated first."""
 
-    def __init__(self, shapes: Shapes, width: int, depth: int, dropout: float) -> None:
+    def __init__(self, shapes: Shapes, width: int, depth: int, dropout: float, upsample: bool) -> None:
         super().__init__()
         self.dropout = nn.Dropout2d(dropout)
         by_side = groupby(range(len(shapes)), key=lambda index: shapes[index][1])
@@ -53,7 +68,8 @@ class ContextNeck(nn.Module):
         self.entries = nn.ModuleList(_conv(sum(shapes[i][0] for i in level), width, 1) for level in self.levels)
         self.context = nn.ModuleList([_Pools(width), *(_conv(width, width, 3) for _ in range(depth))])
         self.blends = nn.ModuleList(_conv(width, width, 3) for _ in self.levels[1:])
-        self.channels, self.size = width, shapes[0][1]
+        self.upsample = _Upsample(width) if upsample else nn.Identity()
+        self.channels, self.size = (width // 2, 2 * shapes[0][1]) if upsample else (width, shapes[0][1])
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         x, *finer = (
@@ -65,4 +81,4 @@ class ContextNeck(nn.Module):
         for blend, detail in zip(self.blends, finer):
             x = detail + F.interpolate(x, size=detail.shape[2:])
             x = x + blend(x)
-        return x
+        return self.upsample(x)

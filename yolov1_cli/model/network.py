@@ -52,13 +52,13 @@ class Network(nn.Module):
             self.backbone = timm_models.TimmBackbone(config.backbone, config.layers, config.input_size, pretrained)
 
         self.neck = (
-            ContextNeck(self.backbone.shapes, config.width, config.depth, dropout)
+            ContextNeck(self.backbone.shapes, config.width or 128, config.depth, dropout, bool(config.upsample))
             if config.neck == "context"
             else PlainNeck(self.backbone.shapes, config.neck == "paper", config.batch_norm)
         )
         self.head: ConvHead | LinearHead | DarknetHead
         if config.head == "conv":
-            self.head = ConvHead(self.neck.channels, self.neck.size, self.grid, dropout)
+            self.head = ConvHead(self.neck.channels, self.neck.size, self.grid)
         elif config.head == "linear":
             self.head = LinearHead(self.neck.channels, self.grid, config.hidden, config.bottleneck, dropout)
         else:

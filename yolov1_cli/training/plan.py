@@ -1,13 +1,16 @@
 """Fill in the settings that were left automatic, from the dataset and the machine, never from timings."""
 
+import math
 import os
 from typing import Any
+
+import torch
 
 from yolov1_cli.config import PAPER_LOSS, Config, ModelConfig, TrainConfig
 from yolov1_cli.data.coverage import grid_coverage, recommend_grid
 from yolov1_cli.data.splits import Splits
 from yolov1_cli.devices import Runtime
-from yolov1_cli.errors import YoloError, log
+from yolov1_cli.errors import YoloError, counted, log
 from yolov1_cli.model.darknet import BACKBONES
 from yolov1_cli.model.weights import read_card
 
@@ -15,6 +18,10 @@ _FOR_LARGE_OBJECTS = "vit_small_patch14_dinov2.lvd142m"
 _FOR_SMALL_OBJECTS = "resnet18.tv_in1k"
 _FINE_GRID = 28  # from here on, objects are too small for a transformer's patches
 _FEWEST_PATCHES = 16
+_FEW_CLASSES = 20  # for more, a narrow neck has too few channels
+_IMAGES_A_CORE_SECOND = 4.5  # in float32, about: training ResNet-18 at 320 pixels, or running ViT-S at 224
+_SHORT = 8  # passes over the data; in fewer, a frozen conv net's many quick epochs learn more
+_MOST_VIEWS = 4
 _LOSS_NAMED_FROM = 0.05  # a class is named when it loses this share of its objects to the grid
 
 
@@ -29,6 +36,8 @@ def with_architecture(config: Config) -> Config:
 def plan(config: Config, splits: Splits, runtime: Runtime, processes: int) -> Config:
     """The same settings with no automatic field left. Each choice is logged with its reason."""
     model = _plan_model(config.model, splits)
+    if model.neck == "context":
+        model = _plan_neck(model, len(splits.dataset.classes))
     if model.head == "linear":
         model = _choose(model, "dropout", 0.5, "as in the paper")
     model = _choose(model, "dropout", 0.1 if _is_transformer(model) else 0.0, "for this kind of backbone")
@@ -90,16 +99,54 @@ def _plan_model(model: ModelConfig, splits: Splits) -> ModelConfig:
     return _choose(model, "layers", tuple(range(finest, deepest + 1)), "the stage as fine as the grid, and deeper ones")
 
 
+def _plan_neck(model: ModelConfig, classes: int) -> ModelConfig:
+    assert model.grid and model.input_size
+    patches = model.input_size // _strides(model.backbone)[0] if _is_transformer(model) else None
+    if patches and model.grid > patches:
+        model = _choose(model, "upsample", True, "the grid is finer than the patches")
+    if not patches and model.grid >= _FINE_GRID and classes <= _FEW_CLASSES:
+        return _choose(model, "width", 64, "on a fine grid, a narrow neck learns as much and sooner")
+    return _choose(model, "width", 128, "the usual neck")
+
+
+def _affordable_passes(train: TrainConfig, model: ModelConfig, images: int, runtime: Runtime) -> float | None:
+    """About how often the backbone can see the data in a time budget on a CPU; None without such a budget."""
+    if not train.time or runtime.device.type != "cpu":
+        return None
+    assert model.input_size
+    rate = _IMAGES_A_CORE_SECOND * ((224 if _is_transformer(model) else 320) / model.input_size) ** 2
+    return train.time * torch.get_num_threads() * rate * (3 if runtime.precision == "bf16" else 1) / images
+
+
+def _plan_backbone(train: TrainConfig, model: ModelConfig, images: int, runtime: Runtime) -> TrainConfig:
+    """What is frozen and, if all of it is, how it is cached."""
+    if model.backbone in BACKBONES or not model.pretrained:
+        return _choose(train, "freeze", 0, "all layers adapt" if train.weights else "the backbone is not pretrained")
+    passes = _affordable_passes(train, model, images, runtime)
+    if _is_transformer(model):
+        train = _choose(train, "freeze", "all", "a transformer's features serve as they are")
+    elif passes and 1 <= passes < _SHORT:
+        train = _choose(train, "freeze", "all", "in so short a time, many epochs on cached features learn more")
+    else:
+        train = _choose(train, "freeze", 2, "the first stages are general, and the slowest to train")
+    if train.freeze != "all" or not train.cache:
+        return train
+    if passes and passes < 0.5 and "cache" not in train.model_fields_set and not train.cache_dir:
+        log.info("train.cache = False: the time is too short to see an image twice")
+        return train.replace(cache=False)
+    if passes:
+        views, reason = passes / (2.5 if _is_transformer(model) else 1), "caching them takes under half of the time"
+    else:
+        views = min((1000 if runtime.device.type == "cpu" else 20_000) / images, (train.epochs or math.inf) / 3)
+        reason = f"for {counted(images, 'image')}"
+    return _choose(train, "views", min(_MOST_VIEWS, max(1, int(views))), reason)
+
+
 def _plan_training(
     train: TrainConfig, model: ModelConfig, splits: Splits, runtime: Runtime, processes: int
 ) -> TrainConfig:
     images, on_cpu = len(splits.train), runtime.device.type == "cpu"
-    if model.backbone in BACKBONES or not model.pretrained:
-        train = _choose(train, "freeze", 0, "all layers adapt" if train.weights else "the backbone is not pretrained")
-    elif _is_transformer(model):
-        train = _choose(train, "freeze", "all", "a transformer's features serve as they are")
-    else:
-        train = _choose(train, "freeze", 2, "the first stages are general, and the slowest to train")
+    train = _plan_backbone(train, model, images, runtime)
     if train.optimizer != "sgd" and model.backbone not in BACKBONES and (model.neck, model.head) == ("context", "conv"):
         train = _choose(train, "lr", 0.006, "batch norm throughout allows a high rate")
     else:
@@ -107,11 +154,12 @@ def _plan_training(
             train, "lr", 0.001 if train.optimizer == "sgd" else 0.0002, "the paper's layers need a low rate"
         )
     batch = 4 if images < 400 else 8 if images < 2000 else 16 if images < 20_000 else 32
-    train = _choose(train, "batch", max(batch, 2 * processes), f"for {images} images")
+    train = _choose(train, "batch", max(batch, 2 * processes), f"for {counted(images, 'image')}")
     if not train.time:
-        passes = 400 * images**-0.5 * (1 if on_cpu else 3)
-        reason = f"for {images} images on {'a CPU' if on_cpu else 'a GPU'}"
-        train = _choose(train, "epochs", float(min(200, max(3, round(passes)))), reason)
+        cached = bool(train.cache and train.views)
+        epochs = min(60 if cached else 200, 400 * images**-0.5 * (3 if cached or not on_cpu else 1))
+        where = "on cached features" if cached else "on a CPU" if on_cpu else "on a GPU"
+        train = _choose(train, "epochs", float(max(3, round(epochs))), f"for {counted(images, 'image')} {where}")
     every = max(1, round(6 * len(splits.val) / images))
     train = (
         _choose(train, "val_every", every, "validation takes about a twentieth of the time") if splits.val else train
