@@ -26,3 +26,4 @@ train:
   lr: 0.01
   freeze: all
   views: 3 # a 6 GB feature cache
+  threshold: 0.33 # the best F1 on a hold-out
