@@ -8,7 +8,7 @@ import tiny
 import torch
 from safetensors.torch import load_file
 
-from yolov1_cli import Detector, YoloError, convert_annotations, evaluate, load_config, resume, train
+from yolov1_cli import Detector, YoloError, convert_annotations, evaluate, load_config, resume, runs, train
 from yolov1_cli.config import TrainConfig
 from yolov1_cli.model.pretrained import TimmBackbone
 from yolov1_cli.training import clock, trainer
@@ -147,6 +147,14 @@ def test_fine_tuning_onto_other_classes(trained, tmp_path):
     result = train(config, tmp_path / "run")
     assert Detector.load(result.weights).classes == ["red", "navy"]
     assert evaluate(result.weights).scores.classes["red"]["voc12"] > 0.5
+
+
+def test_the_saved_config_of_a_fine_tuned_bundled_model_serves_in_another_installation(trained, tmp_path, monkeypatch):
+    other = tiny.write_dataset(tmp_path / "other", seed=1)
+    monkeypatch.setattr(runs, "BUNDLED", shutil.copytree(trained, tmp_path / "here") / runs.BEST)
+    first = train(tiny.config(other, train_weights="bundled", train_epochs=1), tmp_path / "first", device="cpu").run
+    monkeypatch.setattr(runs, "BUNDLED", (tmp_path / "here").rename(tmp_path / "there") / runs.BEST)
+    tiny.assert_same_result(first, train(load_config(first / runs.CONFIG), tmp_path / "second", device="cpu").run)
 
 
 def test_fine_tuning_never_validates_on_what_the_weights_have_learnt(tmp_path):

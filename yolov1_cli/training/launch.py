@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -77,6 +77,8 @@ def train(
         inherited = runs.read_images(runs.run_of(weights) if weights else None).seen
         config = config.replace(train=config.train.replace(weights=weights))
         config, splits = _prepare(with_architecture(config), inherited, runtime, group, progress)
+        if weights == runs.BUNDLED:  # by name, so that config.yaml serves in another installation
+            config = config.replace(train=config.train.replace(weights=Path("bundled")))
         learner = _learner(config, splits, runtime, group)
 
         def claim() -> Path:
@@ -156,7 +158,7 @@ def _learner(
     weights = config.train.weights
     network = Network(config.model, splits.dataset.classes, config.model.pretrained and not (saved or weights))
     if weights and not saved:
-        transfer_weights(weights, network)
+        transfer_weights(runs.find_weights(weights), network)
     elif config.model.backbone in BACKBONES and not saved:
         log.warning("starting from random weights. The paper started from ImageNet's, so expect a far lower score")
     network.freeze(config.train.freeze or 0)
@@ -175,8 +177,6 @@ def _cache(run: Path, splits: Splits, learner: Learner) -> FeatureCache | None:
     if not (settings.cache and learner.network.backbone_is_frozen and sizing.width == sizing.height):
         return None
     cache = feature_cache(settings.cache_dir or run / folder.CACHE, learner.network, learner.runtime)
-    if sizing.as_darknet:  # the same file then gives other features
-        cache = replace(cache, folder=cache.folder.with_suffix(".darknet"))
     views = settings.views or 1
     cache.prepare(views * len(splits.train) + len(splits.val))
     first = (
