@@ -4,7 +4,7 @@ import json
 import pickle
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +55,8 @@ def begin(run: Path, config: Config, splits: Splits, inherited: set[str]) -> Non
 def remove_cache(folder: Path) -> None:
     """Delete one backbone's features from the run folder, and `cache` itself if that leaves it empty."""
     shutil.rmtree(folder, ignore_errors=True)
-    if folder.parent.is_dir() and not any(folder.parent.iterdir()):
-        shutil.rmtree(folder.parent, ignore_errors=True)
+    with suppress(OSError):  # it holds something else, or another process of the job was first
+        folder.parent.rmdir()
 
 
 def save_state(run: Path, state: State, learner: dict[str, Any]) -> None:
