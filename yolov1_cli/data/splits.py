@@ -41,8 +41,8 @@ def open_dataset(config: DataConfig, progress: Progress = no_progress) -> Datase
         raise YoloError("no dataset is given. Add --data PATH, or try --config demo.yaml.")
     if config.provide == "voc" and not (config.path.is_file() or any(config.path.glob("[!.]*"))):
         raise YoloError(
-            f"{config.path}: PASCAL VOC is not there. Get it with `yolov1 train --download` and this recipe, "
-            "or point to your copy with --data path/to/VOCdevkit."
+            f"{config.path}: PASCAL VOC is not there. Get it with `yolov1 train --download --config voc.yaml` (or your "
+            "recipe), or point to your copy with --data path/to/VOCdevkit."
         )
     dataset = load_dataset(config.path, config.format, progress)
     for line in summarise(dataset.warnings):
