@@ -17,8 +17,9 @@ model:
   dropout: 0.1
 
 train:
-  epochs: 12
+  epochs: 10
   batch: 16
   lr: 0.01
   freeze: all
   views: 1
+  threshold: 0.34 # the best F1 on a hold-out
