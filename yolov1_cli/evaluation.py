@@ -104,7 +104,7 @@ def _write_report(
         settings |= load_config(run / runs.CONFIG).flat()
     if model:
         settings |= {f"model.{key}": value for key, value in model.model_dump(mode="json").items()}
-    write_report(folder, read_history(run) if run else [], settings, diagnosis)
+    write_report(folder, read_history(run) if run and run != runs.BUNDLED.parent else [], settings, diagnosis)
 
 
 def _choose_samples(

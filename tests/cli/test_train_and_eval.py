@@ -24,7 +24,9 @@ def test_train_then_bare_eval_and_predict(cli, data):
     assert json.loads(scored.out)["map"] == pytest.approx(trained["map"], abs=1e-3)
     assert sorted(path.name for path in Path("runs").iterdir()) == ["train"]
     assert "all (mAP)" in cli("eval").out
-    assert json.loads(cli("predict", data / "images/val/val0.png", "--json").out)["width"] == 64
+    predicted = json.loads(cli("predict", data / "images/val/val0.png", "--conf", 0, "--json").out)
+    assert predicted["width"] == 64
+    assert predicted["detections"][0]["class"] in ("red", "blue")
 
 
 def test_eval_scores_the_recorded_holdout_even_after_the_data_grows(cli, tmp_path):

@@ -59,3 +59,15 @@ def test_fine_tuning_keeps_boxes_and_matches_classes_by_name(head, tmp_path):
     transfer_weights(tmp_path / "old.safetensors", new)
     images = torch.rand(1, 3, 32, 32)
     torch.testing.assert_close(new(images)[..., [*range(10), 12, 10]], old(images))
+
+
+@pytest.mark.parametrize("size", [64, 96])
+def test_a_transformer_keeps_its_positions_at_another_input_size(size, tmp_path):
+    config = ModelConfig(backbone="test_vit", layers=(0, 1), input_size=64, grid=4, width=8)
+    old, new = Network(config, ["cat"]), Network(config.replace(input_size=size), ["cat"])
+    old.backbone.body.pos_embed.data[:, 1:] = 3
+    save_weights(old, tmp_path / "old.safetensors", 0.4)
+    transfer_weights(tmp_path / "old.safetensors", new)
+    theirs, ours = old.backbone.body.pos_embed.data, new.backbone.body.pos_embed.data
+    assert ours[:, 0].equal(theirs[:, 0])
+    torch.testing.assert_close(ours[:, 1:], torch.full_like(ours[:, 1:], 3))

@@ -25,6 +25,11 @@ def test_large_objects_get_a_frozen_transformer():
     assert (config.model.input_size, config.model.grid, config.train.freeze) == (224, 32, "all")
 
 
+def test_a_finer_grid_does_not_change_the_backbone():
+    model = planned([[0, 0, 300, 300]], {"model.grid": 64}).model
+    assert ("dinov2" in model.backbone, model.input_size) == (True, 448)
+
+
 def test_small_objects_get_a_fine_grid():
     config = planned([[0, 0, 300, 300], [400, 400, 440, 440]])
     assert (config.model.backbone, config.model.input_size, config.model.grid) == ("resnet18.tv_in1k", 320, 40)

@@ -11,6 +11,7 @@ from yolov1_cli.errors import YoloError
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 import timm
+from timm.layers import resample_abs_pos_embed
 
 
 @cache
@@ -67,6 +68,11 @@ class TimmBackbone(nn.Module):
                 maps = self.eval()(torch.zeros(1, 3, input_size, input_size))
             self.shapes = [(map_.shape[1], map_.shape[2]) for map_ in maps]
             self.train()
+
+    def resized_positions(self, learnt: Tensor) -> Tensor:
+        """A transformer's (1, tokens, C) position embeddings from another input size, interpolated to this one's."""
+        side = self.shapes[0][1]
+        return resample_abs_pos_embed(learnt, [side, side], num_prefix_tokens=self.body.pos_embed.shape[1] - side**2)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return self.body.forward_intermediates(

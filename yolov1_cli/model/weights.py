@@ -13,8 +13,11 @@ from yolov1_cli.config import ModelConfig
 from yolov1_cli.errors import YoloError, log
 from yolov1_cli.files import atomic_file
 from yolov1_cli.model.card import FORMAT, KEY, Card, parse_card
+from yolov1_cli.model.darknet import DarknetBackbone
 from yolov1_cli.model.network import Network
 from yolov1_cli.model.packing import packed, unpacked
+
+_POSITIONS = "backbone.body.pos_embed"
 
 
 def save_weights(network: Network, path: Path, threshold: float, small: bool = False) -> None:
@@ -105,7 +108,10 @@ def transfer_weights(path: Path, network: Network) -> None:
             f"{path}: its backbone is {source.config.backbone}, but model.backbone is {network.config.backbone}. "
             "Leave that setting out to fine-tune this file."
         )
-    theirs = source.state_dict()
+    theirs, backbone = source.state_dict(), network.backbone
+    has_tokens = _POSITIONS in theirs and theirs[_POSITIONS].ndim == 3
+    if has_tokens and not isinstance(backbone, DarknetBackbone) and backbone.is_transformer:
+        theirs[_POSITIONS] = backbone.resized_positions(theirs[_POSITIONS])
     ours = network.state_dict() if source.classes else network.backbone.state_dict(prefix="backbone.")
     shared = [name for name in network.classes if name in source.classes]
     old, new = (net.grid.channels_for([net.classes.index(name) for name in shared]) for net in (source, network))

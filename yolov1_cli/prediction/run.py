@@ -15,6 +15,7 @@ from yolov1_cli.metrics import detection_record, detection_writer
 from yolov1_cli.prediction.explainer import FOLDER, Explainer
 from yolov1_cli.prediction.pipeline import Found, Pipeline
 from yolov1_cli.prediction.sources import Source, check_outside, find_sources
+from yolov1_cli.runs import find_weights
 
 
 @dataclass(slots=True)
@@ -69,7 +70,8 @@ def predict(
         if explain:
             check_outside(found, out / FOLDER)  # it may be a link to elsewhere
         check_vacant(out, force)
-    detector = Detector.load(weights, device, precision) if isinstance(weights, str | Path | None) else weights
+    weights = weights or find_weights()
+    detector = Detector.load(weights, device, precision) if isinstance(weights, str | Path) else weights
     summary = Summary(output_folder(out, "predict", force))
     explainer = Explainer(summary.folder / FOLDER) if explain else None
     start = time.perf_counter()

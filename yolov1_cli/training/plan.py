@@ -76,8 +76,9 @@ def _plan_model(model: ModelConfig, splits: Splits) -> ModelConfig:
         return _choose(model, "grid", 7, "as in the paper")
     if model.head == "linear":
         model = _choose(model, "grid", 7, "a linear head grows with the square of the grid")
-    grid = model.grid or recommend_grid(splits.train, len(splits.dataset.classes))
-    if grid < _FINE_GRID and model.pretrained:
+    recommended = recommend_grid(splits.train, len(splits.dataset.classes))
+    grid = model.grid or recommended
+    if recommended < _FINE_GRID and model.pretrained:
         model = _choose(model, "backbone", _FOR_LARGE_OBJECTS, "the objects are large enough for its patches")
     else:
         model = _choose(model, "backbone", _FOR_SMALL_OBJECTS, "it gives fine maps quickly")
@@ -125,7 +126,7 @@ def _plan_backbone(train: TrainConfig, model: ModelConfig, images: int, runtime:
     passes = _affordable_passes(train, model, images, runtime)
     if _is_transformer(model):
         train = _choose(train, "freeze", "all", "a transformer's features serve as they are")
-    elif passes and 1 <= passes < _SHORT:
+    elif train.cache and passes and 1 <= passes < _SHORT:
         train = _choose(train, "freeze", "all", "in so short a time, many epochs on cached features learn more")
     else:
         train = _choose(train, "freeze", 2, "the first stages are general, and the slowest to train")
@@ -156,7 +157,7 @@ def _plan_training(
     batch = 4 if images < 400 else 8 if images < 2000 else 16 if images < 20_000 else 32
     train = _choose(train, "batch", max(batch, 2 * processes), f"for {counted(images, 'image')}")
     if not train.time:
-        cached = bool(train.cache and train.views)
+        cached = train.cache and train.freeze == "all"
         epochs = min(60 if cached else 200, 400 * images**-0.5 * (3 if cached or not on_cpu else 1))
         where = "on cached features" if cached else "on a CPU" if on_cpu else "on a GPU"
         train = _choose(train, "epochs", float(max(3, round(epochs))), f"for {counted(images, 'image')} {where}")
