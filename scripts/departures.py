@@ -10,7 +10,7 @@ import tempfile
 from yolov1_cli import load_config, train
 from yolov1_cli.config import PAPER_LOSS
 
-SHORT = {"train.epochs": 2, "train.views": 1, "train.val_every": 2, "data.val": "holdout", "data.holdout": 0.2}
+SHORT = {"train.epochs": 1.5, "train.val_every": 2, "data.val": "holdout", "data.holdout": 0.2}
 RESNET = {"model.backbone": "resnet18.tv_in1k", "model.layers": [3, 4], "model.input_size": 160, "model.grid": 20}
 
 

@@ -110,8 +110,8 @@ def _plan_neck(model: ModelConfig, classes: int) -> ModelConfig:
     return _choose(model, "width", 128, "the usual neck")
 
 
-def _affordable_passes(train: TrainConfig, model: ModelConfig, images: int, runtime: Runtime) -> float | None:
-    """About how often the backbone can see the data in a time budget on a CPU; None without such a budget."""
+def _affordable_passes(train: TrainConfig, model: ModelConfig, images: float, runtime: Runtime) -> float | None:
+    """About how often one process can pass its images through the backbone in a time budget on a CPU, if any."""
     if not train.time or runtime.device.type != "cpu":
         return None
     assert model.input_size
@@ -119,11 +119,13 @@ def _affordable_passes(train: TrainConfig, model: ModelConfig, images: int, runt
     return train.time * torch.get_num_threads() * rate * (3 if runtime.precision == "bf16" else 1) / images
 
 
-def _plan_backbone(train: TrainConfig, model: ModelConfig, images: int, runtime: Runtime) -> TrainConfig:
+def _plan_backbone(
+    train: TrainConfig, model: ModelConfig, images: int, runtime: Runtime, processes: int
+) -> TrainConfig:
     """What is frozen and, if all of it is, how it is cached."""
     if model.backbone in BACKBONES or not model.pretrained:
         return _choose(train, "freeze", 0, "all layers adapt" if train.weights else "the backbone is not pretrained")
-    passes = _affordable_passes(train, model, images, runtime)
+    passes = _affordable_passes(train, model, images / processes, runtime)
     if _is_transformer(model):
         train = _choose(train, "freeze", "all", "a transformer's features serve as they are")
     elif train.cache and passes and 1 <= passes < _SHORT:
@@ -147,7 +149,7 @@ def _plan_training(
     train: TrainConfig, model: ModelConfig, splits: Splits, runtime: Runtime, processes: int
 ) -> TrainConfig:
     images, on_cpu = len(splits.train), runtime.device.type == "cpu"
-    train = _plan_backbone(train, model, images, runtime)
+    train = _plan_backbone(train, model, images, runtime, processes)
     if train.optimizer != "sgd" and model.backbone not in BACKBONES and (model.neck, model.head) == ("context", "conv"):
         train = _choose(train, "lr", 0.006, "batch norm throughout allows a high rate")
     else:
