@@ -51,3 +51,9 @@ def test_a_mistake_gets_one_message_and_no_output(cli, tmp_path, options, code, 
     assert (result.code, result.out) == (code, "")
     assert text in result.err
     assert not (tmp_path / "out").exists()
+
+
+def test_yolo_output_with_no_val_split_says_what_stands_in_for_it(cli):
+    assert "val is images/train" in cli("convert-annotations", "in", "whole", "--to", "yolo").err
+    cut = cli("convert-annotations", "in", "cut", "--to", "yolo", "--split", "train=0.9,val=0.1")
+    assert cut.code == 0 and "no val split" not in cut.err

@@ -7,6 +7,7 @@ import yaml
 from yolov1_cli.annotations.coordinates import to_yolo
 from yolov1_cli.annotations.output import Output
 from yolov1_cli.annotations.records import Dataset, Sample
+from yolov1_cli.errors import log
 
 _ROW = "{} {:.8f} {:.8f} {:.8f} {:.8f}\n"
 
@@ -38,4 +39,9 @@ def _config(dataset: Dataset) -> dict[str, Any]:
     folders = {split: f"images/{split}" for split in dataset.splits}
     train = next((folder for split, folder in folders.items() if split not in ("val", "test")), None)
     required = {"train": train, "val": train or next(iter(folders.values()))}
+    if train and "val" not in folders:
+        log.warning(
+            f"there is no val split, so data.yaml's val is {train}, and other tools will validate on the images "
+            "they train on. To pool all images and cut one, add --split train=0.9,val=0.1"
+        )
     return {**required, **folders, "nc": len(dataset.classes), "names": dict(enumerate(dataset.classes))}
