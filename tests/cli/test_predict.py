@@ -71,3 +71,9 @@ def test_a_missing_source_is_reported_before_torch_loads_or_a_folder_is_made(tmp
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1 and result.stderr.startswith("error: absent.jpg: no such file")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_empty_result_names_the_threshold_unless_it_was_given(cli, detector):
+    red, empty = write_photo(Path("a.jpg")), write_photo(Path("b.jpg"), red=None)
+    assert f"threshold of {detector.threshold} in 1 of them" in cli("predict", red, empty).err
+    assert "threshold" not in cli("predict", red).err + cli("predict", empty, "--conf", "0.5").err

@@ -26,6 +26,7 @@ class Summary:
     images: int = 0
     frames: int = 0
     detections: int = 0
+    empty: int = 0  # images and frames with no detection
     seconds: float = 0.0  # after the model was loaded
     failed: list[str] = field(default_factory=list)  # the sources that did not decode
     explanations: list[Path] = field(default_factory=list)
@@ -82,6 +83,11 @@ def predict(
         finally:  # Ctrl-C is the usual end of a camera
             summary.seconds = time.perf_counter() - start
             log.info(summary)
+    if summary.empty and conf is None:
+        log.info(
+            f"Nothing reached the model's threshold of {detector.threshold:.3g} in {summary.empty:,} of them. "
+            "A lower --conf keeps more, and --explain shows the best scores."
+        )
     return summary
 
 
@@ -105,6 +111,7 @@ def _consume(
             summary.images += item.frame is None
             summary.frames += item.frame is not None
             summary.detections += len(detections)
+            summary.empty += not len(detections)
             if item.explanation:
                 summary.explanations.append(item.explanation)
             if on_result:
