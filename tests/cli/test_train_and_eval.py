@@ -139,3 +139,8 @@ def test_work_without_a_network_never_imports_torch(data, tmp_path):
         imports = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
         assert "yolov1_cli.cli" in imports
         assert " torch\n" not in imports
+
+
+def test_train_ends_by_naming_its_report(cli, data):
+    last = cli("train", *tiny.arguments(data), "--epochs", 1).out.splitlines()[-1]
+    assert last == f"Report: {Path('runs/train/1/report.html')}"

@@ -71,7 +71,8 @@ def _print_grids(report: dict[str, Any]) -> None:
     rows.append(["(all)", *(f"{grid['lost_share']:.1%}" for grid in grids)])
     rows.append(["(under a cell)", *(f"{grid['tiny'] / max(grid['objects'], 1):.0%}" for grid in grids)])
     print_table(["class", *(str(grid["size"]) for grid in grids)], rows)
-    print(f"Recommended grid: {best} x {best}")
+    print("The last row is the share of objects with less area than one cell.")
+    print(f"Recommended grid: {best} x {best} or finer. `train` chooses one that also suits its backbone.")
 
 
 def _print_troubles(report: dict[str, Any]) -> None:

@@ -84,7 +84,7 @@ def _print(result: "Evaluation") -> None:
 def _print_errors(errors: "ErrorAnalysis") -> None:
     if errors.shares:
         paper = errors.paper or {}
-        print("\nThe N best detections of each class, where N is its number of objects:\n")
+        print("\nThe N best detections of each class, where N is its number of objects, in percent:\n")
         print_table(
             ["category", "share", *(f"paper: {name}" for name in paper)],
             [

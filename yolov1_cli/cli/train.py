@@ -51,6 +51,7 @@ def train(
     loaded = None if resume else load_config(config, overrides)  # a typo is reported before torch is imported
 
     from yolov1_cli import training
+    from yolov1_cli.runs import REPORT
 
     try:
         with progress_bars() as progress:
@@ -71,12 +72,14 @@ def train(
     if as_json and is_speaker():
         print_json(asdict(result))
     elif is_speaker():
-        print(f"Trained {result.epochs:g} epochs in {result.seconds:.0f} s, {result.images_per_second:.1f} images/s")
+        print(f"Trained {result.epochs:.4g} epochs in {result.seconds:.0f} s, {result.images_per_second:.1f} images/s")
         if result.map:
-            print(f"Best on validation: AP50 {result.map['voc12']:.3f}, AP {result.map['coco']:.3f}")
+            print(f"Best on validation: AP50 {result.map['voc12']:.1%}, COCO AP {result.map['coco']:.1%}")
         if result.skipped_steps or result.unreadable_images:
             print(f"Skipped: {result.skipped_steps} step(s), {result.unreadable_images} image(s) that did not decode")
         print(f"Weights: {result.weights}")
+        if (report := result.run / REPORT).is_file():
+            print(f"Report: {report}")
 
 
 def _parse(settings: list[str]) -> dict[str, Any]:
