@@ -83,3 +83,10 @@ def test_the_grid_report_agrees_with_a_plain_count_on_bccd(real_data):
                 taken.add(cell)
         found = {name: (row["objects"], row["lost"]) for name, row in grid["classes"].items()}
         assert found == {name: (objects[name], lost[name]) for name in objects}, grid["size"]
+
+
+def test_the_sheet_of_wide_images_has_no_empty_bands(tmp_path):
+    for index in range(12):
+        write(tmp_path, {f"{index}.jpg": scene(index), f"{index}.xml": xml(CAT)})
+    background = (contact_sheet(load_dataset(tmp_path)) == 32).all(axis=2)
+    assert background.mean() < 0.1

@@ -183,10 +183,10 @@ def contact_sheet(dataset: Dataset) -> np.ndarray | None:
             break
     if not tiles:
         return None
-    columns, step = min(_SHEET_COLUMNS, len(tiles)), _TILE + _GAP
-    sheet = np.full((math.ceil(len(tiles) / columns) * step + _GAP, columns * step + _GAP, 3), 32, np.uint8)
+    columns, step = min(_SHEET_COLUMNS, len(tiles)), np.max([tile.shape[:2] for tile in tiles], axis=0) + _GAP
+    sheet = np.full((*(step * (math.ceil(len(tiles) / columns), columns) + _GAP), 3), 32, np.uint8)
     for index, tile in enumerate(tiles):
-        top, left = (_GAP + cell * step + (_TILE - side) // 2 for cell, side in zip(divmod(index, columns), tile.shape))
+        top, left = step * divmod(index, columns) + (step + _GAP - tile.shape[:2]) // 2
         sheet[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
     return sheet
 
