@@ -50,7 +50,10 @@ def test_best_threshold_has_the_best_mean_f1(seed):
         return sum(Fraction(2 * sum(hits), len(hits) + total) for hits, total in kept if total)
 
     thresholds = sorted({value for outcomes, _ in classes for value, _ in outcomes}, reverse=True)
-    assert score(scene.samples, scene.detections, scene.classes).best_threshold == max(thresholds, key=f1)
+    last_kept = max(thresholds, key=f1)
+    first_dropped = next((value for value in thresholds if value < last_kept), last_kept)
+    best = score(scene.samples, scene.detections, scene.classes).best_threshold
+    assert best == pytest.approx((last_kept + first_dropped) / 2)
 
 
 def test_chunks_and_the_order_of_samples_change_nothing(monkeypatch):

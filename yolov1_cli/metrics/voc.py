@@ -50,7 +50,7 @@ def _match(nearest: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _best_threshold(ranking: Ranking, hit: np.ndarray, miss: np.ndarray, totals: np.ndarray) -> float:
-    """The lowest score to keep for the best mean F1; of equally good ones, the highest."""
+    """The threshold with the best mean F1, midway between the last score that it keeps and the first that it drops."""
     judged = np.flatnonzero(hit | miss)
     labels, scores = ranking.labels[judged], ranking.scores[judged]
     places = places_in_runs(labels)
@@ -60,4 +60,6 @@ def _best_threshold(ranking: Ranking, hit: np.ndarray, miss: np.ndarray, totals:
     order = np.argsort(-scores)
     scores, sums = scores[order], changes[order].cumsum()
     last_of_ties = run_starts(scores[::-1])[::-1]
-    return float(scores[last_of_ties][sums[last_of_ties].round(9).argmax()])
+    lowest_kept = float(scores[last_of_ties][sums[last_of_ties].round(9).argmax()])
+    dropped = scores[scores < lowest_kept]
+    return (lowest_kept + float(dropped[0])) / 2 if len(dropped) else lowest_kept

@@ -101,11 +101,12 @@ def _plan_model(model: ModelConfig, splits: Splits) -> ModelConfig:
 
 
 def _plan_neck(model: ModelConfig, classes: int) -> ModelConfig:
-    assert model.grid and model.input_size
+    grid = model.grid
+    assert grid and model.input_size
     patches = model.input_size // _strides(model.backbone)[0] if _is_transformer(model) else None
-    if patches and model.grid > patches:
+    if patches and grid > patches:
         model = _choose(model, "upsample", True, "the grid is finer than the patches")
-    if not patches and model.grid >= _FINE_GRID and classes <= _FEW_CLASSES:
+    if not patches and grid >= _FINE_GRID and classes <= _FEW_CLASSES:
         return _choose(model, "width", 64, "on a fine grid, a narrow neck learns as much and sooner")
     return _choose(model, "width", 128, "the usual neck")
 

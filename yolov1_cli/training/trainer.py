@@ -177,9 +177,9 @@ class Trainer:
     def _announce(self, row: dict[str, Any]) -> None:
         if self.curves:
             self.curves.add(row)
-        scored = f", val AP50 {row['map']['voc12']:.3f}, AP {row['map']['coco']:.3f}" if "map" in row else ""
+        scored = f", val AP50 {row['map']['voc12']:.1%}, COCO AP {row['map']['coco']:.1%}" if "map" in row else ""
         loss = "not finite" if row["loss"] is None else f"{row['loss']:.4f}"
-        log.info(f"epoch {row['epoch']:g}: loss {loss}, {row['images_per_second']:.1f} images/s{scored}")
+        log.info(f"epoch {row['epoch']:.4g}: loss {loss}, {row['images_per_second']:.1f} images/s{scored}")
         if self.state.finished and self.done < 1:
             log.info(f"Stopping early: no better score in {self.state.stale} validations")
 

@@ -7,6 +7,7 @@ data:
   eval: null
   holdout: 0.1
   unlabelled: null
+  learn_difficult: false
   memory_gb: 2.0
 model:
   backbone: resnet10t
@@ -14,17 +15,20 @@ model:
   layers:
   - 0
   input_size: 32
+  resize: smooth
   grid: 4
   boxes: 2
   neck: context
   width: 8
   depth: 1
+  upsample: null
   head: conv
   hidden: 4096
   bottleneck: 0
   dropout: 0.1
   batch_norm: false
   outputs: bounded
+  darknet: null
 loss:
   box: giou
   confidence: focal
@@ -61,9 +65,11 @@ train:
   average: 0.9
   freeze: 1
   cache: false
+  views: null
   cache_dir: null
   val_every: 1
   patience: 0
+  threshold: 0.25
   save_every: 300.0
   workers: 0
   tensorboard: false
