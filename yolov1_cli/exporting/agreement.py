@@ -17,7 +17,7 @@ _LIMITS = {"fp32": (0.001, 0.001), "int8": (0.25, 0.05)}
 class Difference:
     """Root mean squares over all boxes, before any threshold."""
 
-    scores: float  # as a share of the scores' own size, or of one sure detection where the images give less
+    scores: float  # as a share of the scores' own size, or of one sure box an image where the images give less
     boxes: float  # of corners, as a share of the image's side; boxes count by the square of their best score
 
     def is_within(self, precision: str) -> bool:
@@ -43,6 +43,6 @@ def difference(runner: OnnxRunner, pixels: np.ndarray, expected: Answers) -> Dif
     energy = np.square(expected[1], dtype=np.float64)
     weights = energy.max(axis=2) + 1e-12
     return Difference(
-        float(np.sqrt(np.square(scores).sum() / max(energy.sum(), 1))),
+        float(np.sqrt(np.square(scores).sum() / max(energy.sum(), len(pixels)))),
         float(np.sqrt(np.average(np.square(boxes).mean(axis=2), weights=weights))),
     )

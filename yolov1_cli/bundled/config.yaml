@@ -1,0 +1,77 @@
+data:
+  path: datasets/VOCdevkit
+  format: null
+  provide: voc
+  train: 2007/trainval
+  val: none
+  eval: 2007/test
+  holdout: 0.1
+  unlabelled: null
+  learn_difficult: true
+  memory_gb: 2.0
+model:
+  backbone: vit_small_patch14_dinov2.lvd142m
+  pretrained: true
+  layers:
+  - 8
+  - 11
+  input_size: 224
+  resize: smooth
+  grid: 32
+  boxes: 2
+  neck: context
+  width: 128
+  depth: 2
+  upsample: true
+  head: conv
+  hidden: 4096
+  bottleneck: 0
+  dropout: 0.1
+  batch_norm: false
+  outputs: bounded
+  darknet: null
+loss:
+  box: giou
+  confidence: focal
+  classes: cross_entropy
+  box_weight: 2.0
+  object_weight: 2.0
+  no_object_weight: 2.0
+  class_weight: 0.7
+  neighbours: 8
+  per: cell
+augment:
+  scale: 0.35
+  shift: 0.15
+  flip: 0.5
+  flip_vertical: 0.0
+  saturation: 1.3
+  exposure: 1.3
+  hue: 0.0
+  min_visible: 0.25
+train:
+  weights: null
+  epochs: 21.0
+  time: null
+  batch: 16
+  accumulate: 1
+  optimizer: muon
+  lr: 0.01
+  backbone_lr: 0.1
+  momentum: 0.9
+  weight_decay: 0.05
+  clip: 10.0
+  warmup: 0.05
+  schedule: linear
+  average: 0.0
+  freeze: all
+  cache: true
+  views: 3
+  cache_dir: null
+  val_every: 100
+  patience: 0
+  threshold: 0.33
+  save_every: 300.0
+  workers: 0
+  tensorboard: false
+  seed: 0
