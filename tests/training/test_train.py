@@ -69,14 +69,14 @@ def test_without_validation_best_is_last(data, tmp_path):
 
 
 def test_best_is_kept_and_patience_ends_the_run(data, tmp_path, monkeypatch):
-    real, merits = trainer.score, iter([0.2, 0.9, 0.3, 0.4])
+    real, merits = trainer.diagnose, iter([0.2, 0.9, 0.3, 0.4])
 
     def scripted(*arguments):
-        scores = real(*arguments)
-        scores.map["voc12"] = scores.map["coco"] = next(merits)
-        return scores
+        diagnosis = real(*arguments)
+        diagnosis.scores.map["voc12"] = diagnosis.scores.map["coco"] = next(merits)
+        return diagnosis
 
-    monkeypatch.setattr(trainer, "score", scripted)
+    monkeypatch.setattr(trainer, "diagnose", scripted)
     result = train(tiny.config(data, train_epochs=50, train_patience=2), tmp_path / "run")
     assert (result.epochs, result.map["voc12"]) == (4, 0.9)
     assert result.weights.read_bytes() != (result.run / "last.safetensors").read_bytes()
