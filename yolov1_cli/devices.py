@@ -8,7 +8,8 @@ import torch
 
 from yolov1_cli.errors import YoloError
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# With int8, all but the products of a backbone's linear layers stays in float32.
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,15 +22,25 @@ class Runtime:
         """By default CUDA card `index`, then MPS, then the CPU, in the fastest precision that is safe there."""
         chosen = _device(device, index)
         if precision is not None and precision not in _DTYPES:
-            raise YoloError(f"precision {precision!r} is unknown. Use fp32, bf16 or fp16.")
+            raise YoloError(f"precision {precision!r} is unknown. Use fp32, bf16, fp16 or int8.")
+        if precision == "int8" and not (chosen.type == "cpu" and has_onednn()):
+            raise YoloError("precision int8 runs only on an x86 CPU. Leave it out.")
         return cls(chosen, precision or _fastest_precision(chosen))
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return _DTYPES[self.precision]
+
     def autocast(self) -> torch.autocast:
-        mixed = self.precision != "fp32"
-        return torch.autocast(self.device.type, _DTYPES[self.precision] if mixed else None, enabled=mixed)
+        mixed = self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype if mixed else None, enabled=mixed)
 
     def __str__(self) -> str:
         return f"{self.device}, {self.precision}"
+
+
+def has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def _device(name: str | None, index: int) -> torch.device:

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import timm
 import tiny
 import torch
 from safetensors.torch import load_file
@@ -147,6 +148,26 @@ def test_fine_tuning_onto_other_classes(trained, tmp_path):
     result = train(config, tmp_path / "run")
     assert Detector.load(result.weights).classes == ["red", "navy"]
     assert evaluate(result.weights).scores.classes["red"]["voc12"] > 0.5
+
+
+@pytest.mark.parametrize(("layers", "fetched"), [([2], False), ([2, 3], True)])
+def test_fine_tuning_fetches_only_the_stages_that_the_file_lacks(layers, fetched, trained, data, tmp_path, monkeypatch):
+    asked, create = [], timm.create_model
+
+    def marked(name, pretrained, **options):
+        asked.append(pretrained)
+        model = create(name, **options)
+        for parameter in model.parameters() if pretrained else ():
+            parameter.data.fill_(0.01)
+        return model
+
+    monkeypatch.setattr(timm, "create_model", marked)
+    changes = {"model_pretrained": True, "model_layers": layers, "train_freeze": "all", "train_epochs": 0.1}
+    ours = load_file(train(tiny.config(data, train_weights=trained, **changes), tmp_path / "run").weights)
+    theirs = load_file(trained / runs.BEST)
+    assert any(asked) == fetched
+    kernels = [name for name in ours if name.startswith("backbone") and ours[name].ndim == 4]
+    assert all((ours[name] == theirs.get(name, 0.01)).all() for name in kernels)
 
 
 def test_the_saved_config_of_a_fine_tuned_bundled_model_serves_in_another_installation(trained, tmp_path, monkeypatch):

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from yolov1_cli.devices import Runtime, out_of_memory
+from yolov1_cli.devices import Runtime, has_onednn, out_of_memory
 from yolov1_cli.model.darknet import Local
 from yolov1_cli.model.folding import fold_batch_norm
+from yolov1_cli.model.int8 import quantise_backbone
 from yolov1_cli.model.network import Network
 from yolov1_cli.model.weights import load_weights
 
@@ -43,10 +44,6 @@ def _cast_weights(network: Network, dtype: torch.dtype) -> None:
             module.to(dtype)
 
 
-def _has_onednn() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-
-
 def _packed(conv: nn.Conv2d) -> Callable[[Tensor], Tensor]:
     """The conv's forward pass, with its weights kept in oneDNN's layout.
 
@@ -75,8 +72,7 @@ def _pack_convs(network: Network) -> None:
 class TorchRunner:
     def __init__(self, path: Path, device: str | None = None, precision: str | None = None) -> None:
         self._runtime = runtime = Runtime.choose(device, precision)
-        on_cpu = runtime.device.type == "cpu"
-        dtype = torch.float32 if runtime.precision == "fp32" else runtime.autocast().fast_dtype
+        on_cpu, dtype = runtime.device.type == "cpu", runtime.dtype
         self.device, self.precision, self.batch_size = str(runtime.device), runtime.precision, 4 if on_cpu else 32
         with out_of_memory(_REMEDY):
             network, self.card = load_weights(path)
@@ -85,8 +81,10 @@ class TorchRunner:
                 unfuse_attention(network)
             _cast_weights(network, dtype)
             network.to(runtime.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if on_cpu and dtype == torch.float32 and _has_onednn():
+        if on_cpu and dtype == torch.float32 and has_onednn():
             _pack_convs(network)
+        if runtime.precision == "int8":
+            quantise_backbone(network)
         self._model = EndToEnd(network)
 
     @torch.inference_mode()

@@ -20,8 +20,9 @@ from yolov1_cli.errors import Progress, YoloError, counted, log, no_progress
 from yolov1_cli.files import check_vacant, output_folder, write_text
 from yolov1_cli.group import Group, joined
 from yolov1_cli.model.darknet import BACKBONES
+from yolov1_cli.model.int8 import quantise_backbone
 from yolov1_cli.model.network import Network
-from yolov1_cli.model.weights import transfer_weights
+from yolov1_cli.model.weights import read_card, transfer_weights
 from yolov1_cli.report.page import write_report
 from yolov1_cli.training import folder
 from yolov1_cli.training.feed import feature_cache
@@ -155,16 +156,23 @@ def _learner(
     torch.manual_seed(config.train.seed)
     if runtime.device.type == "cuda":
         torch.backends.cudnn.benchmark = True
-    weights = config.train.weights
-    network = Network(config.model, splits.dataset.classes, config.model.pretrained and not (saved or weights))
-    if weights and not saved:
-        transfer_weights(runs.find_weights(weights), network)
+    weights = runs.find_weights(config.train.weights) if config.train.weights and not saved else None
+    # A weights file ends at its last layer in use, so deeper ones come from the pretrained backbone.
+    supplied = saved or (weights and max(read_card(weights).model.layers or [0]) >= max(config.model.layers or [0]))
+    network = Network(config.model, splits.dataset.classes, config.model.pretrained and not supplied)
+    if weights:
+        transfer_weights(weights, network)
     elif config.model.backbone in BACKBONES and not saved:
         log.warning("starting from random weights. The paper started from ImageNet's, so expect a far lower score")
     network.freeze(config.train.freeze or 0)
     learner = Learner(network, config, runtime, group)
     if saved:
         learner.load_state_dict(saved)
+    if runtime.precision == "int8":  # after loading, since it copies the weights
+        if not network.backbone_is_frozen:
+            raise YoloError("precision int8 cannot train a backbone. Leave it out, or add --set train.freeze=all.")
+        for copy in {network, learner.result}:
+            quantise_backbone(copy)
     total = sum(parameter.numel() for parameter in network.parameters())
     trained = sum(parameter.numel() for parameter in learner.parameters)
     processes = f", {group.size} processes" if group.size > 1 else ""
