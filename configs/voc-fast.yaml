@@ -16,6 +16,9 @@ model:
   upsample: true
   dropout: 0.1
 
+loss:
+  neighbours: 8
+
 train:
   epochs: 10
   batch: 16

@@ -16,6 +16,9 @@ model:
   upsample: true
   dropout: 0.1
 
+loss:
+  neighbours: 8
+
 augment:
   scale: 0.35
   shift: 0.15

@@ -15,7 +15,10 @@ def perfect_output(grid, target):
     return torch.from_numpy(output)[None]
 
 
-@given(st.integers(1, 20), st.integers(1, 4), st.integers(1, 30), st.sampled_from([0, 3, 8, 24]), st.integers(0, 999))
+NEIGHBOURS = st.sampled_from([0, 3, 8, 24, "all"])
+
+
+@given(st.integers(1, 20), st.integers(1, 4), st.integers(1, 30), NEIGHBOURS, st.integers(0, 999))
 def test_encoding_then_decoding_returns_the_boxes(size, per_cell, classes, neighbours, seed):
     grid, random = Grid(size, per_cell, classes), np.random.default_rng(seed)
     boxes = np.sort(random.random((6, 2, 2)), axis=1).reshape(6, 4)
@@ -35,7 +38,7 @@ def test_encoding_then_decoding_returns_the_boxes(size, per_cell, classes, neigh
 def test_the_target_of_the_paper():
     target = Grid(7, 2, 20).encode(np.array([[0.1, 0.5, 0.35, 0.99]]), np.array([11]))
     assert np.argwhere(target[..., 4] >= 0).tolist() == [[5, 1]]
-    np.testing.assert_allclose(target[5, 1], [0.575, 0.215, 0.5, 0.7, 11], atol=1e-6)
+    np.testing.assert_allclose(target[5, 1], [0.575, 0.215, 0.5, 0.7, 11, 1, 1], atol=1e-6)
 
 
 def test_a_centre_on_the_far_edge_stays_in_the_grid():

@@ -53,6 +53,22 @@ def test_default_loss_on_one_cell_by_hand():
     assert terms["class"].item() == pytest.approx(-0.7 * math.log(0.75), rel=1e-5)
 
 
+def test_a_cell_in_the_outskirts_learns_by_its_weight_and_presence():
+    grid = Grid(1, 1, 2, bounded=True)
+    target = torch.tensor([0.5, 0.5, 0.5, 0.5, 1, 0.3, 0.1]).view(1, 1, 1, 7)  # presence 0.3, weight 0.1
+    output = torch.tensor([0.5, 0.5, 0, -math.log(3), 0, 0, 0]).view(1, 1, 1, 7)  # a quarter as high: IoU 0.25
+    terms = {name: term.item() for name, term in loss_terms(output, target, grid, LossConfig()).items()}
+    assert terms == pytest.approx(
+        {
+            "box": 2 * 0.1 * 0.75,
+            "object": 2 * (0.5 - 0.3 * 0.25) ** 2 * math.log(2),
+            "no_object": 0,
+            "class": 0.7 * 0.1 * math.log(2),
+        },
+        rel=1e-4,
+    )
+
+
 @pytest.mark.parametrize(("config", "bounded"), [(PAPER_LOSS, False), (LossConfig(), True)])
 @pytest.mark.parametrize("fill", [0.0, -200.0])
 def test_an_empty_image_teaches_only_no_object(config, bounded, fill):

@@ -41,6 +41,7 @@ Duration = Annotated[PositiveFloat, BeforeValidator(_seconds)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Factor = Annotated[float, Field(ge=1)]
+Neighbours = Annotated[int, Field(ge=0, le=24)] | Literal["all"]
 
 
 class Section(BaseModel):
@@ -160,6 +161,8 @@ class ModelConfig(Section):
     """Channels of the context neck."""
     depth: NonNegativeInt = 2
     """Residual 3x3 convs in the context neck."""
+    hourglass: Annotated[int, Field(ge=0, le=4)] = 0
+    """Before them, convs on so many ever coarser maps, each of half the side."""
     upsample: bool | None = None
     """End the context neck by doubling its map's side, at half the channels."""
     head: Literal["conv", "linear", "darknet"] = "conv"
@@ -190,10 +193,10 @@ class LossConfig(Section):
     object_weight: NonNegativeFloat = 2.0
     no_object_weight: NonNegativeFloat = 2.0
     class_weight: NonNegativeFloat = 0.7
-    neighbours: Annotated[int, Field(ge=0, le=24)] = 8
-    """How many of the cells nearest an object's own also learn it."""
+    neighbours: Neighbours = "all"
+    """How many of the cells nearest an object's own also learn it, or `all` that lie within it."""
     per: Literal["cell", "image"] = "cell"
-    """Divide the sum by the cells that hold an object, or by twice the images, which is Darknet's scale."""
+    """Divide the sum by the weight of the cells that learn an object, or by twice the images (Darknet's scale)."""
 
 
 PAPER_LOSS = LossConfig(

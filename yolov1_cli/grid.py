@@ -2,7 +2,8 @@
 
 An output is (N, S, S, 5B + C), rows first. A cell holds B groups of (x, y, root w, root h, confidence) and then C class
 values. x and y are the centre's offset from the cell's top-left corner, in cells; w and h are shares of the image.
-A target is (S, S, 5): the same four numbers and a label, which is -1 in a cell with no object.
+A target is (S, S, 7): the same four numbers, a label, which is -1 in a cell with no object, and the presence and weight
+of the cell's claim. In the paper both are 1 in an object's own cell and 0 elsewhere.
 """
 
 from dataclasses import dataclass
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from yolov1_cli.assignment import assign
+from yolov1_cli.config import Neighbours
+
 if TYPE_CHECKING:
     from torch import Tensor
-
-_REACH = np.array([(column, row) for row in range(-2, 3) for column in range(-2, 3) if column or row])
 
 
 class Cells(NamedTuple):
@@ -26,14 +28,13 @@ class Cells(NamedTuple):
     class_logits: "Tensor"
 
 
-def owning_cells(boxes: np.ndarray, size: int) -> np.ndarray:
-    """(M, 4) corners in 0..1 to the (M, 2) column and row of the cell that holds each centre."""
-    return ((boxes[:, :2] + boxes[:, 2:]) / 2 * size).astype(np.int64).clip(0, size - 1)
+class Truth(NamedTuple):
+    """A target taken apart."""
 
-
-def keepers(cells: np.ndarray, size: int) -> np.ndarray:
-    """Of several claims on (M, 2) cells, the indices of those that came first to their cell."""
-    return np.unique(cells[:, 1] * size + cells[:, 0], return_index=True)[1]
+    coordinates: "Tensor"  # (N, S, S, 1, 4)
+    labels: "Tensor"  # (N, S, S), like the rest
+    presence: "Tensor"
+    weights: "Tensor"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,43 +50,22 @@ class Grid:
     def channels(self) -> int:
         return 5 * self.boxes + self.classes
 
-    def encode(self, boxes: np.ndarray, labels: np.ndarray, neighbours: int = 0) -> np.ndarray:
-        """(M, 4) corners in 0..1 and (M,) labels to an (S, S, 5) target. The first object in a cell keeps it.
-
-        Up to `neighbours` of the nearest other cells learn an object too, if they own none and lie inside it.
-        """
-        cells, objects = owning_cells(boxes, self.size), np.arange(len(boxes))
-        centres = (boxes[:, :2] + boxes[:, 2:]) / 2 * self.size
-        extents = boxes[:, 2:] - boxes[:, :2]
-        if neighbours:
-            near, claimants = self._neighbours(cells, centres, extents * self.size, neighbours)
-            cells, objects = np.concatenate([cells, near]), np.concatenate([objects, claimants])
-        kept = keepers(cells, self.size)
-        cells, objects = cells[kept], objects[kept]
-        target = np.zeros((self.size, self.size, 5), np.float32)
-        target[..., 4] = -1
+    def encode(self, boxes: np.ndarray, labels: np.ndarray, neighbours: Neighbours = 0) -> np.ndarray:
+        """(M, 4) corners in 0..1 and (M,) labels to an (S, S, 7) target. `assign` says which cells learn what."""
+        claims = assign(boxes, self.size, neighbours)
+        learnt = boxes[claims.objects]
+        offsets = (learnt[:, :2] + learnt[:, 2:]) / 2 * self.size - claims.cells
+        extents = learnt[:, 2:] - learnt[:, :2]
         sizes = np.sqrt(extents) if self.rooted else extents
-        values = [centres[objects] - cells, sizes[objects], labels[objects]]
-        target[cells[:, 1], cells[:, 0]] = np.column_stack(values)
+        target = np.zeros((self.size, self.size, 7), np.float32)
+        target[..., 4] = -1
+        values = [offsets, sizes, labels[claims.objects], claims.presence, claims.weights]
+        target[claims.cells[:, 1], claims.cells[:, 0]] = np.column_stack(values)
         return target
 
-    def _neighbours(
-        self, own: np.ndarray, centres: np.ndarray, extents: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Claims as (cells, objects), nearest first. Everything is measured in cells."""
-        cells = own[:, None] + _REACH
-        gap = np.abs(cells + 0.5 - centres[:, None])
-        distance = np.hypot(gap[..., 0], gap[..., 1])
-        rank = distance.argsort(axis=1, kind="stable").argsort(axis=1)
-        inside = ((gap < extents[:, None] / 2) & (cells >= 0) & (cells < self.size)).all(axis=2)
-        objects, which = np.nonzero(inside & (rank < count))
-        order = distance[objects, which].argsort(kind="stable")
-        return cells[objects, which][order], objects[order]
-
     @staticmethod
-    def read_target(target: "Tensor") -> tuple["Tensor", "Tensor"]:
-        """(N, S, S, 5) to coordinates (N, S, S, 1, 4) and labels (N, S, S)."""
-        return target[..., None, :4], target[..., 4].long()
+    def read_target(target: "Tensor") -> Truth:
+        return Truth(target[..., None, :4], target[..., 4].long(), target[..., 5], target[..., 6])
 
     def read_output(self, output: "Tensor") -> Cells:
         import torch

@@ -12,18 +12,18 @@ TERMS = ("box", "object", "no_object", "class")
 
 
 def loss_terms(output: Tensor, target: Tensor, grid: Grid, config: LossConfig) -> dict[str, Tensor]:
-    """Weighted sums over a batch, in float32. `output` is (N, S, S, 5B + C) and `target` is (N, S, S, 5).
+    """Weighted sums over a batch, in float32. `output` is (N, S, S, 5B + C) and `target` is (N, S, S, 7).
 
     With `PAPER_LOSS` the terms add up to the paper's equation 3. Divide by `loss_divisor` before taking a step.
     """
     cells = grid.read_output(output.float())
-    truth, labels = grid.read_target(target)
+    truth, labels, presence, weights = grid.read_target(target)
     owned = labels >= 0
     boxes, true_boxes = grid.corners(cells.coordinates), grid.corners(truth)
     with torch.no_grad():
         overlap = iou(boxes, true_boxes)
         responsible = _responsible(grid, cells.coordinates, truth, overlap) & owned[..., None]
-        wanted = overlap * responsible
+        wanted = overlap * responsible * presence[..., None]
 
     box_error = 1 - giou(boxes, true_boxes) if config.box == "giou" else (cells.coordinates - truth).square().sum(-1)
 
@@ -40,10 +40,10 @@ def loss_terms(output: Tensor, target: Tensor, grid: Grid, config: LossConfig) -
 
     # Masks multiply rather than select, so that shapes are fixed and a GPU never waits for a count.
     return {
-        "box": config.box_weight * (box_error * responsible).sum(),
+        "box": config.box_weight * (box_error * responsible * weights[..., None]).sum(),
         "object": config.object_weight * (confidence_error * responsible).sum(),
         "no_object": config.no_object_weight * (confidence_error * ~responsible).sum(),
-        "class": config.class_weight * (class_error * owned).sum(),
+        "class": config.class_weight * (class_error * weights).sum(),
     }
 
 
@@ -51,7 +51,7 @@ def loss_divisor(target: Tensor, config: LossConfig) -> Tensor | int:
     """What a batch's summed loss is divided by. Darknet steps along half the gradient, averaged over the images."""
     if config.per == "image":
         return 2 * len(target)
-    return (Grid.read_target(target)[1] >= 0).sum().clamp(min=len(target))
+    return Grid.read_target(target).weights.sum().clamp(min=len(target))
 
 
 def _responsible(grid: Grid, coordinates: Tensor, truth: Tensor, overlap: Tensor) -> Tensor:

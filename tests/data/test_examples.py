@@ -79,7 +79,7 @@ def test_mirrored_features_go_with_mirrored_targets(data, tmp_path):
     assert maps[0].flip(3).equal(maps[1])
     boxes = []
     for batch in plain, mirrored:
-        coordinates, labels = Grid.read_target(torch.from_numpy(batch.targets))
+        coordinates, labels, *_ = Grid.read_target(torch.from_numpy(batch.targets))
         boxes.append(Grid(4, 1, 2).corners(coordinates)[labels >= 0].flatten().tolist())
     x0, y0, x1, y1 = boxes[0]
     assert boxes[1] == pytest.approx([1 - x1, y0, 1 - x0, y1], abs=1e-6)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from yolov1_cli.annotations import Sample
+from yolov1_cli.assignment import keepers, owning_cells
 from yolov1_cli.boxes import area
-from yolov1_cli.grid import keepers, owning_cells
 
 GRID_SIZES = (7, 10, 14, 20, 28, 40, 56, 80)
 _MOST_LOST = 0.02

@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
 
 class Batch(NamedTuple):
     inputs: Inputs
-    targets: np.ndarray  # (N, S, S, 5)
+    targets: np.ndarray  # (N, S, S, 7)
     mirrored: np.ndarray  # (N,) bool: cached features that are to be flipped left to right, as their targets are
 
 

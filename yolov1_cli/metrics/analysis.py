@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from yolov1_cli.grid import keepers, owning_cells
+from yolov1_cli.assignment import keepers, owning_cells
 from yolov1_cli.metrics.matching import Matching
 from yolov1_cli.metrics.overlaps import MIN_IOU
 from yolov1_cli.metrics.tables import run_starts

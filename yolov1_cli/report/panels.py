@@ -7,8 +7,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from yolov1_cli.assignment import owning_cells
 from yolov1_cli.boxes import Detections
-from yolov1_cli.grid import owning_cells
 from yolov1_cli.report.drawing import class_colour, draw_boxes
 
 _WHITE, _NAVY = (255, 255, 255), (12, 24, 64)
