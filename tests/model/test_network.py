@@ -6,6 +6,7 @@ from yolov1_cli import YoloError, load_config
 from yolov1_cli.config import ModelConfig
 from yolov1_cli.grid import Grid
 from yolov1_cli.model.heads import ConvHead
+from yolov1_cli.model.neck import ContextNeck
 from yolov1_cli.model.network import Network
 
 CONV = ModelConfig(backbone="resnet10t", layers=(2, 3), input_size=64, grid=8, width=8)
@@ -32,6 +33,7 @@ def test_the_recipes_have_the_papers_sizes(recipe, parameters, convs, pools):
         CONV.replace(input_size=75, grid=3, neck="none"),
         CONV.replace(grid=11),
         VIT.replace(grid=8),
+        VIT.replace(input_size=80, grid=10, hourglass=4, upsample=True),
         VIT.replace(backbone="vit_small_patch14_dinov2.lvd142m", layers=(0, 1), input_size=70, grid=5),
         CONV.replace(backbone="mobilenetv4_conv_small", layers=(2, 4)),
         CONV.replace(backbone="convnext_atto", layers=(1, 2)),
@@ -51,6 +53,15 @@ def test_a_position_predicts_the_block_of_cells_over_it():
     x = torch.zeros(1, 1, 3, 3)
     x[0, 0, 2, 1] = 1
     assert head(x)[0].any(-1).nonzero().tolist() == [[4, 2], [4, 3], [5, 2], [5, 3]]
+
+
+@pytest.mark.parametrize(("levels", "sees"), [(0, False), (2, True)])
+def test_an_hourglass_lets_a_cell_see_past_the_pools(levels, sees):
+    torch.manual_seed(0)
+    neck = ContextNeck([(4, 25)], VIT.replace(hourglass=levels)).eval()
+    map_ = torch.randn(1, 4, 25, 25, requires_grad=True)
+    neck([map_])[..., 0, 0].sum().backward()
+    assert map_.grad[..., 9:, :].any() == sees  # three pools and two convs reach eight cells
 
 
 def test_normalising():

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from yolov1_cli.config import ModelConfig
 from yolov1_cli.model.darknet import PAPER_NECK, ConvStack
 
 Shapes = list[tuple[int, int]]  # channels and side of each map, finest first
@@ -23,8 +24,8 @@ class PlainNeck(nn.Module):
         return self.body(maps[-1])
 
 
-def _conv(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
-    conv = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
+def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.SiLU(inplace=True))
 
 
@@ -40,6 +41,21 @@ class _Pools(nn.Module):
         for _ in range(3):
             pooled.append(F.max_pool2d(pooled[-1], 5, stride=1, padding=2))
         return self.widen(torch.cat(pooled, dim=1))
+
+
+class _Hourglass(nn.Module):
+    """Convs on a map of half the side, nested `levels` deep. They see far, at a quarter of the cost each level."""
+
+    def __init__(self, width: int, levels: int) -> None:
+        super().__init__()
+        self.down, self.out = _conv(width, width, 3, stride=2), _conv(width, width, 3)
+        self.blocks = nn.ModuleList([_conv(width, width, 3), *([_Hourglass(width, levels - 1)] if levels > 1 else [])])
+
+    def forward(self, x: Tensor) -> Tensor:
+        coarse = self.down(x)
+        for block in self.blocks:
+            coarse = coarse + block(coarse)
+        return F.interpolate(self.out(coarse), size=x.shape[2:])
 
 
 class _Upsample(nn.Module):
@@ -60,13 +76,15 @@ class _Upsample(nn.Module):
 class ContextNeck(nn.Module):
     """Gathers context on the coarsest map, then adds each finer one. Maps of one size are concatenated first."""
 
-    def __init__(self, shapes: Shapes, width: int, depth: int, dropout: float, upsample: bool) -> None:
+    def __init__(self, shapes: Shapes, config: ModelConfig) -> None:
         super().__init__()
-        self.dropout = nn.Dropout2d(dropout)
+        width, upsample = config.width or 128, config.upsample
+        self.dropout = nn.Dropout2d(config.dropout or 0)
         by_side = groupby(range(len(shapes)), key=lambda index: shapes[index][1])
         self.levels = [list(indices) for _, indices in by_side][::-1]
         self.entries = nn.ModuleList(_conv(sum(shapes[i][0] for i in level), width, 1) for level in self.levels)
-        self.context = nn.ModuleList([_Pools(width), *(_conv(width, width, 3) for _ in range(depth))])
+        far = [_Pools(width), *([_Hourglass(width, config.hourglass)] if config.hourglass else [])]
+        self.context = nn.ModuleList([*far, *(_conv(width, width, 3) for _ in range(config.depth))])
         self.blends = nn.ModuleList(_conv(width, width, 3) for _ in self.levels[1:])
         self.upsample = _Upsample(width) if upsample else nn.Identity()
         self.channels, self.size = (width // 2, 2 * shapes[0][1]) if upsample else (width, shapes[0][1])

@@ -52,7 +52,7 @@ class Network(nn.Module):
             self.backbone = timm_models.TimmBackbone(config.backbone, config.layers, config.input_size, pretrained)
 
         self.neck = (
-            ContextNeck(self.backbone.shapes, config.width or 128, config.depth, dropout, bool(config.upsample))
+            ContextNeck(self.backbone.shapes, config)
             if config.neck == "context"
             else PlainNeck(self.backbone.shapes, config.neck == "paper", config.batch_norm)
         )
