@@ -17,7 +17,7 @@ model:
   dropout: 0.1
 
 loss:
-  neighbours: 8
+  neighbours: 8 # as in voc.yaml
 
 train:
   epochs: 10

@@ -17,7 +17,7 @@ model:
   dropout: 0.1
 
 loss:
-  neighbours: 8
+  neighbours: 8 # as the bundled model was trained; `all` learns sooner
 
 augment:
   scale: 0.35

@@ -36,11 +36,15 @@ UNDONE: dict[str, dict[str, object]] = {
     "no clipping": {"train.clip": 0},
     "difficult objects left out": {"data.learn_difficult": False},
 }
+ADDED: dict[str, dict[str, object]] = {
+    "added: all neighbours": {"loss.neighbours": "all"},
+    "added: all neighbours, hourglass": {"loss.neighbours": "all", "model.hourglass": 2, "model.depth": 1},
+}
 
 
 def main(data: str, cache: str, *wanted: str) -> None:
     print("| undone | VOC2007 mAP | COCO AP |\n|---|---|---|")
-    for name, changes in UNDONE.items():
+    for name, changes in (UNDONE | ADDED).items():
         if not wanted or any(part in name for part in wanted):
             config = load_config("voc-fast.yaml", {"data.path": data, "train.cache_dir": cache, **SHORT, **changes})
             with tempfile.TemporaryDirectory() as folder:
