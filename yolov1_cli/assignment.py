@@ -73,7 +73,7 @@ def _with_outskirts(core: Claims, centres: np.ndarray, radii: np.ndarray, size: 
         presence[rows, columns] = np.maximum(presence[rows, columns], bell)
     place = core.cells[:, 1], core.cells[:, 0]
     presence[place], owners[place] = 1, core.objects
-    place = np.nonzero(presence)
-    objects, presence = owners[place], presence[place]
+    claimed = presence > 0
+    objects, presence = owners[claimed], presence[claimed]
     core_share = np.bincount(core.objects)[objects] / np.bincount(objects, presence)[objects]
-    return Claims(np.column_stack(place[::-1]), objects, presence, presence * core_share**_EVENNESS)
+    return Claims(np.argwhere(claimed)[:, ::-1], objects, presence, presence * core_share**_EVENNESS)

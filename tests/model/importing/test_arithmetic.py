@@ -104,7 +104,7 @@ def test_what_the_golden_networks_leave_out_follows_darknet_s_rules(header, tmp_
     np.testing.assert_allclose(centred(corners).ravel(), x[4:], atol=1e-4)
     np.testing.assert_allclose(scores.ravel(), x[3] * np.exp(x[:3]) / np.exp(x[:3]).sum(), atol=1e-4)
     target = network.grid.encode(np.array([[0.1, 0.2, 0.5, 0.4]]), np.array([2]))
-    assert target.ravel().tolist() == pytest.approx([0.3, 0.3, 0.4, 0.2, 2])
+    assert target.ravel().tolist() == pytest.approx([0.3, 0.3, 0.4, 0.2, 2, 1, 1])
 
 
 @pytest.mark.parametrize(
