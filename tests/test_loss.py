@@ -73,7 +73,7 @@ def test_a_cell_in_the_outskirts_learns_by_its_weight_and_presence():
 @pytest.mark.parametrize("fill", [0.0, -200.0])
 def test_an_empty_image_teaches_only_no_object(config, bounded, fill):
     grid = Grid(3, 2, 4, bounded)
-    target = torch.from_numpy(grid.encode(np.zeros((0, 4)), np.zeros(0, int), config.neighbours))[None]
+    target = torch.from_numpy(grid.encode(np.zeros((0, 4)), np.zeros(0, int), "all" if bounded else 0))[None]
     output = torch.full((1, 3, 3, 14), fill, requires_grad=True)
     terms = loss_terms(output, target, grid, config)
     (sum(terms.values()) / loss_divisor(target, config)).backward()

@@ -193,7 +193,7 @@ class LossConfig(Section):
     object_weight: NonNegativeFloat = 2.0
     no_object_weight: NonNegativeFloat = 2.0
     class_weight: NonNegativeFloat = 0.7
-    neighbours: Neighbours = "all"
+    neighbours: Neighbours | None = None
     """How many of the cells nearest an object's own also learn it, or `all` that lie within it."""
     per: Literal["cell", "image"] = "cell"
     """Divide the sum by the weight of the cells that learn an object, or by twice the images (Darknet's scale)."""

@@ -30,6 +30,12 @@ def test_a_finer_grid_does_not_change_the_backbone():
     assert ("dinov2" in model.backbone, model.input_size) == (True, 448)
 
 
+def test_all_the_cells_of_an_object_learn_it_only_where_objects_are_large():
+    assert planned([[0, 0, 300, 300]], {"loss.neighbours": "auto"}).loss.neighbours == "all"
+    assert planned([[0, 0, 300, 300]], {"loss.box": "squared"}).loss.neighbours == 8
+    assert planned([[0, 0, 300, 300], [400, 400, 440, 440]]).loss.neighbours == 8
+
+
 def test_small_objects_get_a_fine_grid():
     config = planned([[0, 0, 300, 300], [400, 400, 440, 440]])
     assert (config.model.backbone, config.model.input_size, config.model.grid) == ("resnet18.tv_in1k", 320, 40)

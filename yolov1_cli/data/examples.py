@@ -106,7 +106,7 @@ class Examples:
                     _, boxes, labels = self.augmenter(blank, boxes, labels, seed)
             if self.source.cache and random.random() < self.config.augment.flip:
                 mirrored[position], boxes = True, boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (1, 0, 1, 0)
-            targets.append(self.grid.encode(boxes, labels, self.config.loss.neighbours))
+            targets.append(self.grid.encode(boxes, labels, self.config.loss.neighbours or 0))
         return Batch(inputs, np.stack(targets), mirrored)
 
     def _view_seed(self, epoch: int, index: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from yolov1_cli.config import PAPER_LOSS, Config, ModelConfig, TrainConfig
+from yolov1_cli.config import PAPER_LOSS, Config, LossConfig, ModelConfig, TrainConfig
 from yolov1_cli.data.coverage import grid_coverage, recommend_grid
 from yolov1_cli.data.splits import Splits
 from yolov1_cli.devices import Runtime
@@ -41,11 +41,7 @@ def plan(config: Config, splits: Splits, runtime: Runtime, processes: int) -> Co
     if model.head == "linear":
         model = _choose(model, "dropout", 0.5, "as in the paper")
     model = _choose(model, "dropout", 0.1 if _is_transformer(model) else 0.0, "for this kind of backbone")
-    loss = config.loss
-    if model.outputs == "raw":
-        loss = PAPER_LOSS.replace(**loss.model_dump(exclude_unset=True))
-        if loss.confidence != "squared" or loss.classes != "squared":
-            raise YoloError("loss: raw outputs need squared confidence and classes. Or set model.outputs=bounded.")
+    loss = _plan_loss(config.loss, model)
     train = _plan_training(config.train, model, splits, runtime, processes)
     _report_coverage(splits, model.grid or 0)
     return config.replace(data=splits.config, model=model, loss=loss, train=train)
@@ -55,7 +51,7 @@ def _choose(section: Any, key: str, value: Any, reason: str) -> Any:
     """`section` with `key` set to `value`, unless the user set it."""
     if getattr(section, key) is not None:
         return section
-    name = "model" if isinstance(section, ModelConfig) else "train"
+    name = {ModelConfig: "model", LossConfig: "loss", TrainConfig: "train"}[type(section)]
     log.info(f"{name}.{key} = {list(value) if isinstance(value, tuple) else value}: {reason}")
     return section.replace(**{key: value})
 
@@ -109,6 +105,16 @@ def _plan_neck(model: ModelConfig, classes: int) -> ModelConfig:
     if not patches and grid >= _FINE_GRID and classes <= _FEW_CLASSES:
         return _choose(model, "width", 64, "on a fine grid, a narrow neck learns as much and sooner")
     return _choose(model, "width", 128, "the usual neck")
+
+
+def _plan_loss(loss: LossConfig, model: ModelConfig) -> LossConfig:
+    if model.outputs == "raw":
+        loss = PAPER_LOSS.replace(**loss.model_dump(exclude_unset=True, exclude_none=True))
+        if loss.confidence != "squared" or loss.classes != "squared":
+            raise YoloError("loss: raw outputs need squared confidence and classes. Or set model.outputs=bounded.")
+    if _is_transformer(model) and loss.box == "giou":
+        return _choose(loss, "neighbours", "all", "large objects teach more through all their cells")
+    return _choose(loss, "neighbours", 8, "small objects then weigh about as much as large ones")
 
 
 def _affordable_passes(train: TrainConfig, model: ModelConfig, images: float, runtime: Runtime) -> float | None:
