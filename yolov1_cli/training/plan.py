@@ -51,7 +51,7 @@ def _choose(section: Any, key: str, value: Any, reason: str) -> Any:
     """`section` with `key` set to `value`, unless the user set it."""
     if getattr(section, key) is not None:
         return section
-    name = {ModelConfig: "model", LossConfig: "loss", TrainConfig: "train"}[type(section)]
+    name = type(section).__name__.removesuffix("Config").lower()
     log.info(f"{name}.{key} = {list(value) if isinstance(value, tuple) else value}: {reason}")
     return section.replace(**{key: value})
 
