@@ -29,7 +29,7 @@ def ours(settings: dict[str, Any]) -> Work:
 
 def plain(settings: dict[str, Any]) -> Work:
     """It borrows our layers, loss and examples, so that only the way of running them differs."""
-    config = load_config(None, settings)
+    config = load_config(None, {"loss.neighbours": 8} | settings)  # as `train` chooses for a conv net
     dataset = load_dataset(config.data.path)
     samples = dataset.splits["train"]
     order = Order(len(samples), config.train.batch, config.train.seed)
