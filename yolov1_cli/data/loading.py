@@ -70,7 +70,17 @@ def batches(
         yield from stream
     finally:
         if workers:
-            stream._shutdown_workers()  # now, not when collected: they ignore the SIGTERM that ends them at exit
+            _end_workers(stream)
+
+
+def _end_workers(stream: Any) -> None:
+    """Now, not when collected, and by force if one is stuck: they ignore the SIGTERM that would end them at exit."""
+    try:
+        stream._shutdown_workers()
+    finally:
+        for worker in stream._workers:
+            worker.kill()
+            worker.join()
 
 
 def _as_tensors(batch: Batch) -> Batch:
